@@ -1,0 +1,1 @@
+"""Pack, convert and check T4 datasets."""

@@ -1,0 +1,1 @@
+"""Finding T4 datasets and reading what they hold."""

@@ -1,0 +1,1 @@
+"""The t4pack v1 file format."""
