@@ -1,0 +1,143 @@
+"""One open pack file. It keeps reading the file that it opened, from any thread or forked process."""
+
+import os
+import stat
+import struct
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import TypeVar
+
+from t4tool.errors import DamagedPackError, DataError, NewerPackError, naming, some
+from t4tool.pack import codec
+from t4tool.pack.index import MAGIC, MAX_INDEX_BYTES, VERSION, Entry, Index, parse_index
+from t4tool.pack.scratch import scratch
+
+T = TypeVar("T")
+
+TRAILER = struct.Struct("<QQ8s")
+_ZSTD_HEADER_BYTES = 5  # up to the flag that announces a checksum
+_DAMAGE_CURE = (
+    "restore it from a backup, or save its intact frames with `t4tool unpack`, move it aside and pack again"
+)
+
+
+def signature(status: os.stat_result) -> tuple[int, int, int, int]:
+    """What tells a file from another, or from an earlier state of itself. A move changes only the last."""
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def read_at(descriptor: int, out: memoryview, offset: int) -> bool:
+    """Fill `out` from the file, and tell whether the file was long enough."""
+    while out:
+        count = os.preadv(descriptor, [out], offset)
+        if not count:
+            return False
+        out, offset = out[count:], offset + count
+    return True
+
+
+class PackFile:
+    """A pack's descriptor, attributes and checked index.
+
+    `load_index` lets a caller supply an index that it has parsed before, or choose how it is read.
+    """
+
+    descriptor = -1
+
+    def __init__(self, path: Path, load_index: Callable[["PackFile"], Index] | None = None) -> None:
+        self.path = path
+        self.descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            with naming(path):
+                self.status = os.fstat(self.descriptor)
+            if not stat.S_ISREG(self.status.st_mode):
+                raise DataError(f"{path}: not a regular file, so not a pack; move it aside")
+            self.index = (load_index or PackFile.read_index)(self)
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> "PackFile":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self, _close: Callable[[int], None] = os.close) -> None:  # `os` may be gone at exit
+        descriptor, self.descriptor = self.descriptor, -1
+        if descriptor >= 0:
+            _close(descriptor)
+
+    __del__ = close
+
+    def read_index(self, *, salvage: bool = False) -> Index:
+        """Read and check the index. With `salvage`, damage to the start of the file is no obstacle."""
+        try:
+            offset, size = self._locate_index(salvage)
+            stored = self.stored(offset, size)
+            content = codec.decompress_index(stored, MAX_INDEX_BYTES)
+            return parse_index(content, offset, codec.has_checksum(stored))
+        except DamagedPackError as cause:
+            raise DamagedPackError(
+                f"{self.path}: damaged pack: {cause}; restore it from a backup or, if the loose frames "
+                "still exist, move it aside and pack again"
+            ) from None
+        except NewerPackError as version:
+            raise NewerPackError(
+                f"{self.path}: pack format version {version} is newer than the {VERSION} that this t4tool "
+                "reads; upgrade t4tool, or move it aside to pack the loose frames again"
+            ) from None
+
+    def _locate_index(self, salvage: bool) -> tuple[int, int]:
+        trailer_offset = self.status.st_size - TRAILER.size
+        if trailer_offset < len(MAGIC):
+            raise DamagedPackError(f"it is only {self.status.st_size} bytes long")
+        offset, size, tail = TRAILER.unpack(self.stored(trailer_offset, TRAILER.size))
+        head = bytes(self.stored(0, len(MAGIC)))
+        # A flipped bit changes one magic; a newer format changes both, or drops the second.
+        if head[:-2] == MAGIC[:-2] and head > MAGIC and tail != MAGIC:
+            raise NewerPackError(int.from_bytes(head[-2:], "big"))
+        if head != MAGIC and not salvage:
+            raise DamagedPackError("it does not start like a pack")
+        if tail != MAGIC:
+            raise DamagedPackError("its end is missing or overwritten, as after a broken copy")
+        if offset < len(MAGIC) or offset + size > trailer_offset or size > MAX_INDEX_BYTES:
+            raise DamagedPackError("its trailer does not point at an index")
+        return offset, size
+
+    def stored(self, offset: int, size: int) -> memoryview:
+        """Return bytes of the file, valid until this thread's next read of a pack."""
+        out = scratch("stored", size)
+        with naming(self.path):
+            if not read_at(self.descriptor, out, offset):
+                raise DamagedPackError("the file has shrunk since it was opened")
+        return out
+
+    def read_into(self, entry: Entry, out: memoryview) -> None:
+        self._decode(entry, lambda blob: codec.decode_into(blob, out))
+
+    def read(self, entry: Entry) -> memoryview:
+        """Return the bytes of a frame's file, valid until this thread's next `read`."""
+        rows = scratch("packed frame", entry.raw_bytes)
+        self.read_into(entry, rows)
+        return rows
+
+    def matches(self, entry: Entry, rows: memoryview) -> bool:
+        return self._decode(entry, lambda blob: codec.decodes_to(blob, rows))
+
+    def check(self, entry: Entry) -> None:
+        self._decode(entry, codec.check)
+
+    def has_checksum(self, entry: Entry) -> bool:
+        """Ask the blob itself, where `Entry.checksum` only repeats the index."""
+        return codec.has_checksum(self.stored(entry.offset, _ZSTD_HEADER_BYTES))
+
+    def _decode(self, entry: Entry, decode: Callable[[codec.Blob], T]) -> T:
+        try:
+            return decode(codec.Blob(self.stored(entry.offset, entry.size), entry.n_points, entry.dtypes))
+        except DamagedPackError as cause:
+            raise damaged_frames(self.path, [f"{entry.name} ({cause})"]) from None
+
+
+def damaged_frames(path: Path, names: Collection[str], cure: str = _DAMAGE_CURE) -> DamagedPackError:
+    return DamagedPackError(f"{path}: damaged pack: cannot decode {some(names, len(names))}; {cure}")

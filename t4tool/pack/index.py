@@ -1,0 +1,161 @@
+"""A pack's index: its JSON form, and the checks that make it safe to act on."""
+
+import json
+import os
+import sys
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from t4tool.errors import DamagedPackError, DataError, NewerPackError
+from t4tool.pack.layout import MAX_COLUMNS, MAX_FRAME_BYTES, point_bytes
+
+FORMAT = "t4pack"
+VERSION = 1
+MAGIC = b"T4PACK\x00\x01"
+PACK_SUFFIX = ".pack"
+FRAME_SUFFIX = ".pcd.bin"
+MAX_INDEX_BYTES = 256 << 20
+MAX_NAME_BYTES = 255
+
+
+class Entry(NamedTuple):
+    name: str
+    offset: int
+    size: int
+    n_points: int
+    dtypes: tuple[str, ...]
+    checksum: bool = True
+    unvouched: bool = False  # the checksum was added later, with nothing to check the frame against
+
+    @property
+    def raw_bytes(self) -> int:
+        return self.n_points * len(self.dtypes) * 4
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "offset": self.offset,
+            "size": self.size,
+            "n_points": self.n_points,
+            "dtypes": list(self.dtypes),
+            **({} if self.checksum else {"checksum": False}),
+            **({"unvouched": True} if self.unvouched else {}),
+        }
+
+
+class Index(NamedTuple):
+    fields: tuple[str, ...]
+    entries: dict[str, Entry]  # by name, in the index's order
+    generator: str | None = None  # set only if every name is known to be the frame's own
+    encoding: str | None = None  # set only if all blobs come from one encoder
+
+    @property
+    def width(self) -> int:
+        first = next(iter(self.entries.values()), None)
+        return len(first.dtypes if first else self.fields)
+
+    @property
+    def raw_bytes(self) -> int:
+        return sum(entry.raw_bytes for entry in self.entries.values())
+
+    @property
+    def may_have_synthetic_names(self) -> bool:
+        count = len(self.entries)
+        return not self.generator and all(synthetic_name(i) in self.entries for i in range(count))
+
+
+def synthetic_name(position: int) -> str:
+    return f"{position:05d}{FRAME_SUFFIX}"
+
+
+def is_frame_name(name: object) -> bool:
+    """Tell whether `name` is a plain file name, which cannot lead out of a channel's folder."""
+    if not isinstance(name, str) or not name.endswith(FRAME_SUFFIX) or "/" in name or "\0" in name:
+        return False
+    try:
+        return len(name if name.isascii() else os.fsencode(name)) <= MAX_NAME_BYTES
+    except UnicodeEncodeError:
+        return False
+
+
+def dump_index(index: Index) -> bytes:
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "n_frames": len(index.entries),
+        "fields": index.fields,
+        "frames": [entry.as_json() for entry in index.entries.values()],
+        **({"generator": index.generator} if index.generator else {}),
+        **({"encoding": index.encoding} if index.encoding else {}),
+    }
+    return json.dumps(document, separators=(",", ":")).encode()
+
+
+def parse_index(content: bytes, blobs_end: int, has_checksum: bool) -> Index:
+    """Parse and check an index. Blobs have a checksum if the index has, unless their entry denies it."""
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError):
+        raise DamagedPackError("its index is not JSON") from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise DamagedPackError(f"its index is not that of a {FORMAT}")
+    version = document.get("version")
+    if type(version) is int and version > VERSION:
+        raise NewerPackError(version)
+    fields, frames = document.get("fields"), document.get("frames")
+    if version != VERSION or not _is_list_of(str, fields) or not _is_list_of(dict, frames):
+        raise DamagedPackError("its index lacks a valid version, fields or frames")
+
+    known_dtypes: dict[tuple[str, ...], tuple[str, ...]] = {}
+    entries = [_parse_entry(frame, has_checksum, known_dtypes) for frame in document["frames"]]
+    by_name = {entry.name: entry for entry in entries}
+    if len(by_name) != len(entries):
+        raise DamagedPackError("its index names a frame twice")
+    if document.get("n_frames") != len(entries):
+        raise DamagedPackError("its index miscounts its frames")
+    if len(set(map(len, known_dtypes))) > 1:
+        raise DamagedPackError("its frames differ in width")
+    spans = sorted((entry.offset, entry.offset + entry.size) for entry in entries)
+    if any(end > start for (_, end), (start, _) in pairwise([(0, len(MAGIC)), *spans, (blobs_end, 0)])):
+        raise DamagedPackError("its index puts frames on top of each other or outside the file")
+    generator, encoding = (_text(document.get(key)) for key in ("generator", "encoding"))
+    return Index(tuple(document["fields"]), by_name, generator, encoding)
+
+
+def _parse_entry(
+    frame: dict[str, Any], has_checksum: bool, known_dtypes: dict[tuple[str, ...], tuple[str, ...]]
+) -> Entry:
+    name = frame.get("name", "")
+    if not is_frame_name(name):
+        raise DamagedPackError(f"its index holds the name {name!r:.80}, which is no plain frame name")
+    offset, size, n_points = frame.get("offset"), frame.get("size"), frame.get("n_points")
+    if not (type(offset) is int and type(size) is int and type(n_points) is int) or size < 1 or n_points < 0:
+        raise DamagedPackError(f"its index has no valid offset, size or n_points for {name}")
+    # Names and dtypes recur, and a data loader keeps thousands of indexes.
+    try:
+        dtypes = known_dtypes[tuple(frame["dtypes"])]
+    except (KeyError, TypeError):
+        dtypes = _parse_dtypes(frame.get("dtypes"), name)
+        known_dtypes[dtypes] = dtypes
+    if n_points * len(dtypes) * 4 > MAX_FRAME_BYTES or size > 2 * MAX_FRAME_BYTES:
+        raise DamagedPackError(f"its index puts {name} over the limit of {MAX_FRAME_BYTES:,} bytes a frame")
+    checksum = has_checksum and frame.get("checksum") is not False
+    return Entry(sys.intern(name), offset, size, n_points, dtypes, checksum, bool(frame.get("unvouched")))
+
+
+def _parse_dtypes(dtypes: Any, name: str) -> tuple[str, ...]:
+    if not _is_list_of(str, dtypes) or not 0 < len(dtypes) <= MAX_COLUMNS:
+        raise DamagedPackError(f"its index does not give {name} 1 to {MAX_COLUMNS} dtypes")
+    try:
+        point_bytes(tuple(dtypes))
+    except DataError:
+        raise DamagedPackError(f"its index gives {name} an unknown dtype") from None
+    return tuple(dtypes)
+
+
+def _is_list_of(kind: type, value: object) -> bool:
+    return isinstance(value, list) and set(map(type, value)) <= {kind}
+
+
+def _text(value: object) -> str | None:
+    return value if isinstance(value, str) else None

@@ -1,0 +1,55 @@
+"""The bytes of a pack, in order. Where they go, and making them durable, is the caller's business."""
+
+from collections.abc import Callable, Mapping
+
+from t4tool.errors import DataError
+from t4tool.pack import codec
+from t4tool.pack.file import TRAILER, PackFile
+from t4tool.pack.index import MAGIC, MAX_INDEX_BYTES, Entry, Index, dump_index
+from t4tool.version import __version__
+
+_COPY_BYTES = 4 << 20
+
+
+def encoding_name(level: int | None) -> str:
+    return "v1" if level is None else f"zstd-{level}"
+
+
+class PackWriter:
+    def __init__(self, write: Callable[[bytes | memoryview], None]) -> None:
+        self._write = write
+        self._entries: dict[str, Entry] = {}
+        self.size = 0
+        self._append(MAGIC)
+
+    def _append(self, data: bytes | memoryview) -> int:
+        offset = self.size
+        self._write(data)
+        self.size += len(data)
+        return offset
+
+    def keep(self, pack: PackFile, entries: Mapping[str, Entry]) -> None:
+        """Start with blobs of `pack`, under the names in `entries`. Other tools store their offsets."""
+        assert self.size == len(MAGIC)
+        end = max((entry.offset + entry.size for entry in entries.values()), default=0)
+        while self.size < end:
+            self._append(pack.stored(self.size, min(_COPY_BYTES, end - self.size)))
+        for name, entry in entries.items():
+            self._entries[name] = entry._replace(name=name, checksum=pack.has_checksum(entry))
+
+    def add(self, name: str, blob: codec.Blob, *, unvouched: bool = False) -> None:
+        offset = self._append(blob.data)
+        self._entries[name] = Entry(name, offset, len(blob.data), blob.n_points, blob.dtypes, True, unvouched)
+
+    def finish(self, fields: tuple[str, ...], encoding: str | None, *, real_names: bool) -> Index:
+        generator = f"t4tool {__version__}" if real_names else None
+        index = Index(fields, dict(sorted(self._entries.items())), generator, encoding)
+        content = dump_index(index)
+        if len(content) > MAX_INDEX_BYTES:
+            raise DataError(
+                f"the index of {len(index.entries):,} frames is over the limit of {MAX_INDEX_BYTES:,} "
+                "bytes; split the channel"
+            )
+        stored = codec.compress_index(content)
+        self._append(TRAILER.pack(self._append(stored), len(stored), MAGIC))
+        return index
