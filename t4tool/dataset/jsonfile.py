@@ -6,15 +6,18 @@ import stat
 from pathlib import Path
 from typing import Any
 
-from t4tool.errors import DataError
+from t4tool.errors import DataError, naming
 
 MAX_JSON_BYTES = 4 << 30
 
 
+def _open_without_waiting(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NONBLOCK)  # a named pipe would otherwise block for ever
+
+
 def read_bytes(path: Path, max_bytes: int = MAX_JSON_BYTES) -> bytes:
     """Return the content of a regular file of at most `max_bytes`."""
-    # O_NONBLOCK, because opening a named pipe would otherwise wait for ever.
-    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+    with naming(path), open(path, "rb", 0, opener=_open_without_waiting) as file:
         status = os.fstat(file.fileno())
         if not stat.S_ISREG(status.st_mode):
             raise DataError(f"{path}: not a regular file; put the real file in its place")
