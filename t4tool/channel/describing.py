@@ -1,0 +1,63 @@
+"""The state of a channel, from its index and file sizes alone."""
+
+import os
+from typing import Literal, NamedTuple
+
+from t4tool.channel.deleting import freeable_bytes
+from t4tool.channel.lock import is_locked
+from t4tool.channel.survey import Survey
+from t4tool.dataset.channel import Channel
+
+State = Literal["empty", "loose", "packed", "both", "partial", "conflict"]
+
+
+class Info(NamedTuple):
+    state: State
+    frames: int  # loose or packed
+    loose_frames: int
+    loose_bytes: int
+    packed_frames: int
+    raw_bytes: int  # of the packed frames
+    packed_bytes: int
+    checksummed_frames: int
+    unvouched_frames: int
+    freeable_bytes: int  # by `delete`, if the frames turn out to match
+    num_pts_feats: int | None
+    encoding: str | None
+    generator: str | None
+    locked: bool
+
+
+def describe_channel(channel: Channel) -> Info:
+    with Survey(channel) as survey:
+        pack, entries, state = survey.pack, survey.packed.values(), _state(survey)
+        can_delete = state == "both" and not (
+            survey.links or any(map(os.path.islink, (channel.folder, channel.pack)))
+        )
+        return Info(
+            state=state,
+            frames=len(survey.loose.keys() | survey.packed.keys()),
+            loose_frames=len(survey.loose),
+            loose_bytes=sum(map(survey.loose_size, survey.loose)),
+            packed_frames=len(entries),
+            raw_bytes=pack.index.raw_bytes if pack else 0,
+            packed_bytes=pack.status.st_size if pack else 0,
+            checksummed_frames=sum(entry.checksum for entry in entries),
+            unvouched_frames=sum(entry.unvouched for entry in entries),
+            freeable_bytes=freeable_bytes(survey) if can_delete else 0,
+            num_pts_feats=pack.index.width if pack else None,
+            encoding=pack.index.encoding if pack else None,
+            generator=pack.index.generator if pack else None,
+            locked=is_locked(channel),
+        )
+
+
+def _state(survey: Survey) -> State:
+    if not survey.pack:
+        return "loose" if survey.loose else "empty"
+    if not survey.loose:
+        return "packed"
+    other_size = survey.of_other_size
+    if any(survey.loose_size(name) < survey.packed[name].raw_bytes for name in other_size):
+        return "conflict"
+    return "partial" if other_size or survey.not_in_pack else "both"

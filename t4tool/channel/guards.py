@@ -1,0 +1,122 @@
+"""Reasons to keep a channel's loose frames even though they match its pack."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from t4tool.channel import storage
+from t4tool.channel.lock import STALE_SECONDS
+from t4tool.channel.rewriting import require_replaceable
+from t4tool.channel.work import Work
+from t4tool.dataset.channel import Channel, list_names
+from t4tool.dataset.metainfo import Metainfo, read_metainfo
+from t4tool.dataset.search import is_version_name
+from t4tool.errors import BusyError, DataError, some
+from t4tool.pack.index import FRAME_SUFFIX
+
+_UPSTREAM_SECONDS = 3600
+
+
+def require_deletable(work: Work) -> None:
+    survey, folder = work.survey, work.channel.folder
+    require_replaceable(survey)
+    if os.path.islink(folder):
+        raise DataError(
+            f"{folder}: a link, and others may read the frames where they really lie; if the pack is all "
+            "that this dataset needs, remove the link yourself"
+        )
+    if survey.links:
+        raise DataError(
+            f"{folder}: {some(survey.links)}: a link, and t4tool deletes only real frames; if the pack is "
+            "all that this dataset needs, remove the links yourself"
+        )
+    require_one_file_system(work.channel)
+    for link in _links_from_other_versions(work.channel):
+        raise DataError(
+            f"{folder}: another version reads these frames through the link {link}; give that version "
+            "its own frames or pack, and remove the link"
+        )
+    _require_complete(work)
+    _require_no_upstream_packer(work)
+
+
+def require_one_file_system(channel: Channel) -> None:
+    with suppress(FileNotFoundError):
+        if os.stat(channel.folder).st_dev != os.stat(channel.folder.parent).st_dev:
+            raise storage.other_file_system(channel.folder)
+
+
+def _links_from_other_versions(channel: Channel) -> Iterator[str]:
+    real = os.path.realpath(channel.folder)
+    for version in _other_versions(channel):
+        for link in _links_in(version):
+            target = os.path.realpath(link)
+            is_on_the_way = f"{real}/".startswith(f"{target}/")
+            if is_on_the_way or (os.path.dirname(target) == real and target.endswith(FRAME_SUFFIX)):
+                yield link
+
+
+def _other_versions(channel: Channel) -> Iterator[str]:
+    """Yield the versions beside this one, both where it is named and where it really lies."""
+    real = Channel(Path(os.path.realpath(channel.folder)))
+    own = real.data_root and os.fspath(real.data_root)
+    for root in {os.path.realpath(root) for root in (channel.data_root, own) if root}:
+        dataset, name = os.path.split(root)
+        if is_version_name(name):
+            versions = (os.path.join(dataset, n) for n in sorted(os.listdir(dataset)) if is_version_name(n))
+            yield from (version for version in versions if version != own)
+
+
+def _links_in(version: str) -> Iterator[str]:
+    """Yield the links among a version's folder, its `data`, the channels in that and their frames."""
+    data = os.path.join(version, "data")
+    yield from filter(os.path.islink, [version, data])
+    for name in list_names(Path(data)):
+        folder = os.path.join(data, name)
+        if os.path.islink(folder):
+            yield folder
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as listing:
+            yield from [e.path for e in listing if e.name.endswith(FRAME_SUFFIX) and e.is_symlink()]
+
+
+def _require_complete(work: Work) -> None:
+    survey = work.survey
+    for name in survey.loose:
+        if metainfo := _metainfo_of(work, name):
+            width = metainfo.num_pts_feats or (survey.pack and survey.pack.index.width)
+            if width and (n_points := survey.loose_size(name) // (4 * width)) < metainfo.covered_points:
+                raise DataError(
+                    f"{work.channel.folder / name}: incomplete, with {n_points:,} of the "
+                    f"{metainfo.covered_points:,} points that its metainfo lists; copy the frame again"
+                )
+
+
+def _metainfo_of(work: Work, name: str) -> Metainfo | None:
+    """Look where metainfo usually is, and else where the table says."""
+    if metainfo := read_metainfo(work.channel.metainfo_folder / f"{name.removesuffix(FRAME_SUFFIX)}.json"):
+        return metainfo
+    stored, root = work.rows.get(name, {}).get("info_filename"), work.channel.data_root
+    if (
+        root
+        and isinstance(stored, str)
+        and stored
+        and not stored.startswith("/")
+        and ".." not in stored
+        and "\0" not in stored
+    ):
+        return read_metainfo(root / stored)
+    return None
+
+
+def _require_no_upstream_packer(work: Work) -> None:
+    pack = work.channel.pack
+    for name in os.listdir(pack.parent):
+        if name.startswith(f"{pack.name}.") and name.endswith(".tmp"):
+            age = work.now() - storage.fresh_status(pack.parent / name).st_mtime
+            if age < _UPSTREAM_SECONDS:
+                raise BusyError(
+                    f"{pack.parent / name}: t4-devkit's t4pack may be writing this; if it is not running, "
+                    "remove the file or let it get an hour old",
+                    retry_after=0 if age < STALE_SECONDS else _UPSTREAM_SECONDS - age,
+                )

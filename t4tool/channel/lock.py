@@ -1,0 +1,236 @@
+"""The lock of a channel, made of folders because `flock` is absent or node-local on some clusters.
+
+It stays safe when its holder is only stalled: all that a holder publishes or deletes passes through its
+own folder inside the lock, and whoever breaks the lock removes that folder. So that folder is never
+removed recursively and never made twice. docs/safety.md has the steps.
+"""
+
+import errno
+import os
+import stat
+import threading
+import time
+from contextlib import suppress
+from functools import cache
+from itertools import count
+from pathlib import Path
+
+from t4tool.channel import storage
+from t4tool.dataset.channel import Channel, list_names
+from t4tool.errors import BusyError, DataError, some
+from t4tool.pack.index import FRAME_SUFFIX, PACK_SUFFIX
+
+STALE_SECONDS = 120
+_BEAT_SECONDS = 5
+_ATTEMPTS = 6
+_TEMPORARY = ".tmp"
+
+_open_locks: set["Lock"] = set()
+_stopping = threading.Event()
+os.register_at_fork(after_in_child=_open_locks.clear)
+
+
+def lock_folder(channel: Channel) -> Path:
+    return channel.beside(f"{PACK_SUFFIX}.lock")
+
+
+def is_locked(channel: Channel) -> bool:
+    try:
+        mode = os.lstat(lock_folder(channel)).st_mode
+    except FileNotFoundError:
+        return False
+    if not stat.S_ISDIR(mode):
+        raise DataError(f"{lock_folder(channel)}: not a folder, so not t4tool's lock; move it aside")
+    return True
+
+
+def require_no_live_holder(channel: Channel) -> None:
+    """What taking the lock would decide, without writing, and so by this machine's clock."""
+    for name in list_names(lock_folder(channel)):
+        _require_stale(lock_folder(channel) / name, time.time())
+
+
+class Lock:
+    """Context that holds a channel's lock, or raises `BusyError`."""
+
+    owner: Path  # the holder's folder
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._folder = lock_folder(channel)
+        self._numbers = count()
+        self._released = threading.Event()
+        self.is_held = False
+
+    def __enter__(self) -> "Lock":
+        _open_locks.add(self)
+        try:
+            self._take()
+        except BaseException:
+            _open_locks.discard(self)
+            raise
+        self.is_held = True
+        threading.Thread(target=self._beat, daemon=True).start()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._released.set()
+        was_broken = isinstance(error, Exception) and self._was_broken()
+        try:
+            self.release()
+        except (OSError, DataError):
+            if error is None:  # else the first error says more, and the next run clears up
+                raise
+        finally:
+            _open_locks.discard(self)
+        if was_broken:
+            raise BusyError(f"{self._folder}: another worker took over while this one was stalled") from None
+
+    def release(self) -> bool:
+        return _clear(self.owner, self._channel)
+
+    def temporary(self) -> Path:
+        return self.owner / f"{next(self._numbers)}{_TEMPORARY}"
+
+    def now(self) -> float:
+        """The time by the file system's clock, which need not agree with this machine's."""
+        os.utime(self.owner)
+        return storage.fresh_status(self.owner).st_mtime
+
+    def _beat(self) -> None:
+        while not self._released.wait(_BEAT_SECONDS):
+            with suppress(OSError):
+                os.utime(self.owner)
+
+    def _was_broken(self) -> bool:
+        try:
+            storage.fresh_status(self.owner)
+        except OSError as error:
+            return error.errno in (errno.ENOENT, errno.ESTALE)
+        return False
+
+    def _take(self) -> None:
+        for attempt in range(1, _ATTEMPTS + 1):
+            if _stopping.is_set():
+                break
+            try:
+                if self._try_to_take():
+                    return
+            except FileNotFoundError:  # the last holder removed the lock folder under us
+                os.stat(self._folder.parent)
+            except BusyError:
+                if attempt == _ATTEMPTS:  # until then, it may be another taker who is backing off
+                    raise
+            time.sleep(os.urandom(1)[0] / 255 * 0.01 * attempt)
+        raise BusyError(f"{self._folder}: other workers keep taking this lock")
+
+    def _try_to_take(self) -> bool:
+        host = os.uname().nodename.replace("/", "_")
+        self.owner = self._folder / f"{host}.{os.getpid()}.{_pid_space()}.{os.urandom(6).hex()}"
+        is_alone = False
+        try:
+            if not storage.make_folder(self._folder):
+                is_locked(self._channel)  # refuses a link
+            try:
+                storage.make_folder(self.owner)
+            except PermissionError:
+                # A colleague may have died before opening up the lock folder.
+                if storage.remove_if_empty(self._folder):
+                    return False
+                raise
+            names = os.listdir(self._folder)
+            is_alone = names == [self.owner.name]
+            if not is_alone:
+                now = self.now()
+        finally:
+            if not is_alone:
+                with suppress(OSError):
+                    storage.remove_if_empty(self.owner)
+                    storage.remove_if_empty(self._folder)
+        for other in (self._folder / name for name in names if name != self.owner.name):
+            _require_stale(other, now)
+            if not _clear(other, self._channel):
+                raise BusyError(f"{other}: a stalled worker still has files open here")
+        return is_alone
+
+
+def release_all(seconds: float) -> None:
+    """Clear this process's locks from under its threads, just before it ends."""
+    _stopping.set()
+    deadline = time.monotonic() + seconds
+    while _open_locks and time.monotonic() < deadline:
+        for lock in list(_open_locks):
+            with suppress(OSError, DataError):
+                if lock.is_held and lock.release():
+                    _open_locks.discard(lock)
+        time.sleep(0.01)
+
+
+def _clear(owner: Path, channel: Channel) -> bool:
+    """Put back the frames in `owner` and remove it. Tell whether it is gone."""
+    try:
+        names = list_names(owner)
+    except PermissionError:
+        if not storage.remove_if_empty(owner):  # empty if its maker died before opening it up
+            raise
+        names = []
+    frames = [name for name in names if name.endswith(FRAME_SUFFIX)]
+    temporaries = [name for name in names if name.endswith(_TEMPORARY)]
+    for name in frames:
+        if storage.make_folder(channel.folder):
+            storage.sync_folder(channel.folder.parent)
+        try:
+            if not storage.move_to_free_name(owner / name, channel.folder / name, durably=True):
+                storage.unlink(owner / name)
+        except FileNotFoundError:
+            if os.path.lexists(owner / name):  # so it is the channel folder that went
+                return False
+    for name in temporaries:
+        storage.unlink(owner / name)
+    # NFS keeps a deleted file as .nfs* for as long as it is open.
+    if strangers := {name for name in names if not name.startswith(".nfs")}.difference(frames, temporaries):
+        raise DataError(f"{owner}: holds {some(strangers)}, which t4tool did not put there; move that away")
+    is_gone = storage.remove_if_empty(owner)
+    storage.remove_if_empty(owner.parent)
+    return is_gone
+
+
+def _require_stale(owner: Path, now: float) -> None:
+    try:
+        status = os.lstat(owner)
+        if not stat.S_ISDIR(status.st_mode):
+            raise DataError(f"{owner}: t4tool did not put this in its lock; move it away")
+        with suppress(PermissionError):
+            status = storage.fresh_status(owner, os.O_DIRECTORY | os.O_NOFOLLOW)
+    except FileNotFoundError:
+        return
+    holder, (host, pid, pid_space) = owner.name, [*owner.name.rsplit(".", 3), "", ""][:3]
+    if pid.isdecimal():
+        holder = f"process {pid} on {host}"
+        if pid_space == _pid_space() and not _is_alive(int(pid)):
+            return
+    if now - status.st_mtime <= STALE_SECONDS:
+        raise BusyError(
+            f"{owner.parent}: locked by {holder} (if that has died, the lock lapses within "
+            f"{STALE_SECONDS} s; never remove it by hand)"
+        )
+
+
+def _is_alive(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except (ProcessLookupError, OverflowError):
+        return False
+    except PermissionError:
+        pass
+    return True
+
+
+@cache
+def _pid_space() -> str:
+    """Name the boot and PID namespace, within which a process ID has meaning."""
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{boot}-{os.stat('/proc/self/ns/pid').st_ino}"
+    except OSError:
+        return os.urandom(8).hex()  # shared with nobody

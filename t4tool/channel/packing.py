@@ -1,0 +1,121 @@
+"""Packing a channel: a first pack, an append, or a rebuild from the loose frames."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from t4tool.channel import storage
+from t4tool.channel.comparing import Comparison, Match, cut_error
+from t4tool.channel.deleting import DEFAULT_MIN_AGE, delete_loose, has_deletable
+from t4tool.channel.rewriting import Plan, carry_out, layout_for
+from t4tool.channel.survey import Survey, changed
+from t4tool.channel.width import choose_width
+from t4tool.channel.work import Result, Work, working_on
+from t4tool.dataset.channel import Channel
+from t4tool.dataset.frames import group_by_content
+from t4tool.errors import DataError, counted, some
+from t4tool.workers import Workers
+
+
+class PackOptions(NamedTuple):
+    level: int | None = None
+    num_pts_feats: int | None = None
+    overwrite: bool = False
+    delete_loose: bool = False
+    min_age: float | None = None
+    dry_run: bool = False
+
+
+def pack_channel(channel: Channel, options: PackOptions, workers: Workers) -> Iterator[Result]:
+    """Yield the result of packing, and then that of deleting if there is any."""
+
+    def has_work(survey: Survey) -> object:
+        if options.delete_loose and has_deletable(survey):
+            return True
+        return survey.not_in_pack or survey.of_other_size or (options.overwrite and survey.loose)
+
+    default_age = DEFAULT_MIN_AGE if options.delete_loose else 0
+    with working_on(channel, workers, has_work, dry_run=options.dry_run) as work:
+        work.require_age(default_age if options.min_age is None else options.min_age)
+        result = _rebuild(work, options) if options.overwrite and work.survey.pack else _add(work, options)
+        yield result
+        if not options.delete_loose or not has_deletable(work.survey):
+            return
+        if result.status == "skip" or options.dry_run:
+            yield delete_loose(work, compared=True)
+            return
+        storage.forget_cached(channel.pack)
+        with Survey(channel) as survey:
+            for name in survey.not_in_pack + survey.of_other_size:
+                raise changed(channel.folder / name)
+            work = Work(survey, workers, work.lock)
+            work.require_age(default_age if options.min_age is None else options.min_age)
+            yield delete_loose(work)
+
+
+def _add(work: Work, options: PackOptions) -> Result:
+    survey, pack = work.survey, work.survey.pack
+    if not survey.loose:
+        return _nothing_to_add(survey)
+    comparison = Comparison(work)
+    comparison.require_real_names()
+    comparison.require_no_conflict()
+    new, grown = survey.not_in_pack, comparison.those(Match.GROWN)
+    if not new and not grown:
+        return _nothing_to_add(survey)
+
+    width = choose_width(survey, new + grown, options.num_pts_feats)
+    kept = {name: survey.packed[name] for name in survey.packed.keys() - grown}
+    if pack and kept and width != pack.index.width:
+        raise DataError(
+            f"{pack.path}: holds {pack.index.width} columns, so frames of {width} cannot join it; correct "
+            "the metainfo or --num-pts-feats or, if the pack's width is wrong, run `t4tool pack --overwrite`"
+        )
+    plan = Plan(layout_for(survey, width), options.level, new + grown, kept)
+    detail = f"{len(new) + len(grown):,} appended" if pack else ""
+    notes = (f"{some(grown)}: packed before while still being copied, and whole now",) if grown else ()
+    result = Result("packed", detail=detail, notes=notes + _width_note(width, options))
+    return carry_out(plan._replace(real_names=comparison.vouches_for_names()), work, result)
+
+
+def _nothing_to_add(survey: Survey) -> Result:
+    if not survey.pack:
+        return Result("skip", detail="no frames")
+    return Result("skip", detail=f"already packed ({counted(len(survey.packed), 'frame')})")
+
+
+def _rebuild(work: Work, options: PackOptions) -> Result:
+    survey, pack = work.survey, work.survey.pack
+    assert pack
+    comparison = Comparison(work)
+    if comparison.suspicion():
+        groups = group_by_content(pack, work.channel, survey.loose)
+        if lost := survey.packed.keys() - {name for packed, _ in groups for name in packed}:
+            raise DataError(
+                f"{pack.path}: --overwrite would lose {some(lost)} of this suspect pack, which no loose "
+                "file matches; mend the names with `t4tool repack`, then run `t4tool unpack`"
+            )
+        notes = ["the frames of this suspect pack now have their real names"]
+        unvouched = set()
+    else:
+        if lost := set(survey.only_packed):
+            raise DataError(
+                f"{pack.path}: --overwrite would lose {some(lost)}, with no loose file to rebuild from; "
+                "run `t4tool unpack` first, or re-encode with `t4tool repack`"
+            )
+        if cut := comparison.those(Match.CUT):
+            raise cut_error(survey, cut)
+        notes = [f"the content of {name} changes" for name in comparison.those(Match.GROWN, Match.DIFFERENT)]
+        unvouched = {name for name in comparison.those(Match.SAME) if survey.packed[name].unvouched}
+    if not survey.loose:
+        return _nothing_to_add(survey)
+    width = choose_width(survey, survey.loose, options.num_pts_feats)
+    plan = Plan(layout_for(survey, width), options.level, list(survey.loose), unvouched=unvouched)
+    return carry_out(
+        plan, work, Result("packed", detail="rebuilt", notes=(*notes, *_width_note(width, options)))
+    )
+
+
+def _width_note(width: int, options: PackOptions) -> tuple[str, ...]:
+    if options.num_pts_feats in (None, width):
+        return ()
+    return (f"the metainfo gives {width} columns, which overrules --num-pts-feats",)

@@ -1,0 +1,248 @@
+"""Every durable write, rename and deletion of t4tool's pack commands.
+
+Data counts as existing only once its file and its folder are synced. Nothing here removes recursively.
+"""
+
+import errno
+import os
+import stat
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from t4tool.errors import DataError, naming
+
+_WRITEBACK_BYTES = 4 << 20
+# What link() says on a file system without hard links, and about another user's file.
+_LINK_REFUSALS = {errno.EPERM, errno.EACCES, errno.EOPNOTSUPP, errno.ENOSYS, errno.EMLINK}
+# What chown() and chmod() say to a user outside the group, or where attributes are fixed.
+_ACCESS_REFUSALS = {errno.EPERM, errno.EACCES, errno.EINVAL, errno.EOPNOTSUPP, errno.ENOSYS}
+
+
+class Access(NamedTuple):
+    """Who may use a file. An ID of -1 stands for several."""
+
+    mode: int
+    uid: int
+    gid: int
+
+    @classmethod
+    def common_to(cls, files: Collection[os.stat_result]) -> "Access":
+        mode = 0o777
+        for file in files:
+            mode &= file.st_mode
+        uids, gids = {file.st_uid for file in files}, {file.st_gid for file in files}
+        return cls(mode | stat.S_IRUSR, *(ids.pop() if len(ids) == 1 else -1 for ids in (uids, gids)))
+
+    def grant(self, descriptor: int) -> None:
+        mode, now = self.mode, os.fstat(descriptor)
+        # Root's files go to the owner of the data, who might otherwise be locked out.
+        uid = self.uid if os.geteuid() == 0 else -1
+        if now.st_gid != self.gid or uid not in (-1, now.st_uid):
+            with _unless_refused():
+                os.fchown(descriptor, uid, self.gid)
+            if os.fstat(descriptor).st_gid != self.gid:
+                mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3  # another group gets what anyone gets
+        if stat.S_IMODE(now.st_mode) != mode:
+            with _unless_refused():
+                os.fchmod(descriptor, mode)
+
+
+class _unless_refused:
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        return isinstance(error, OSError) and error.errno in _ACCESS_REFUSALS
+
+
+class _opened:
+    """Context that holds a descriptor for reading, and names `path` in errors."""
+
+    def __init__(self, path: Path, flags: int = 0) -> None:
+        self._naming = naming(path)
+        self._descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | flags)
+
+    def __enter__(self) -> int:
+        return self._descriptor
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._naming.__exit__(kind, error, traceback)
+        with self._naming:
+            os.close(self._descriptor)
+
+
+def fresh_status(path: Path, flags: int = 0) -> os.stat_result:
+    """Like `os.stat`, which NFS may answer from a cache that `open` refreshes."""
+    with _opened(path, flags) as descriptor:
+        return os.fstat(descriptor)
+
+
+class NewFile:
+    """Context that writes a temporary file, which is durable if the context ends without an error.
+
+    Errors name `target`, the file that it is to become. With no `access`, the umask decides.
+    """
+
+    def __init__(self, path: Path, target: Path, access: Access | None) -> None:
+        self._naming, self._access = naming(target), access
+        self._size = self._written_back = 0
+        self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if access else 0o666)
+
+    def __enter__(self) -> "NewFile":
+        return self
+
+    def write(self, data: bytes | memoryview) -> None:
+        with self._naming:
+            rest = memoryview(data)
+            while rest:
+                rest = rest[os.write(self._descriptor, rest) :]
+        self._size += len(data)
+        if self._size - self._written_back >= _WRITEBACK_BYTES:
+            # Linux starts writing these pages out, so that the final sync has little to wait for.
+            _drop_from_cache(self._descriptor, self._written_back)
+            self._written_back = self._size
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        with self._naming:
+            try:
+                if error is None:
+                    if self._access:
+                        self._access.grant(self._descriptor)
+                    os.fsync(self._descriptor)
+            finally:
+                os.close(self._descriptor)  # NFS can report a failed write as late as this
+
+
+def _drop_from_cache(descriptor: int, offset: int = 0) -> None:
+    with suppress(OSError):  # only advice
+        os.posix_fadvise(descriptor, offset, 0, os.POSIX_FADV_DONTNEED)
+
+
+def forget_cached(path: Path) -> None:
+    """Have the next read of a synced file come from the storage, not from what was handed to it."""
+    with _opened(path) as descriptor:
+        _drop_from_cache(descriptor)
+
+
+def sync_existing(path: Path, descriptor: int) -> None:
+    """Make a file durable that another program, or a run that was killed, may have written."""
+    with naming(path):
+        os.fsync(descriptor)
+    sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    with _opened(folder, os.O_DIRECTORY) as descriptor:
+        try:
+            os.fsync(descriptor)
+        except OSError as error:
+            if error.errno != errno.EINVAL:  # this file system has no such thing
+                raise
+
+
+def make_folder(folder: Path) -> bool:
+    """Make `folder` if it is absent, open to those who can use its parent. Tell whether it was made."""
+    try:
+        os.mkdir(folder)
+    except FileExistsError:
+        return False
+    parent = os.stat(folder.parent)
+    # Without the sticky bit, so that a colleague can clear up in it.
+    mode = stat.S_IMODE(parent.st_mode) & ~stat.S_ISVTX | stat.S_IRWXU
+    with _opened(folder, os.O_DIRECTORY | os.O_NOFOLLOW) as descriptor:
+        Access(mode, parent.st_uid, parent.st_gid).grant(descriptor)
+    return True
+
+
+def make_parents(path: Path) -> None:
+    """Make the folders above `path` durably, as the umask says."""
+    for folder in reversed(path.parents):
+        if not os.path.isdir(folder):
+            folder.mkdir(exist_ok=True)
+            sync_folder(folder.parent)
+
+
+def remove_if_empty(folder: Path) -> bool:
+    """Tell whether `folder` is gone afterwards."""
+    try:
+        os.rmdir(folder)
+    except FileNotFoundError:
+        pass
+    except OSError as error:
+        if error.errno in (errno.ENOTEMPTY, errno.EEXIST):
+            return False
+        raise
+    return True
+
+
+def unlink(path: Path, *, missing_ok: bool = True) -> None:
+    try:
+        os.unlink(path)
+    except FileNotFoundError:
+        if not missing_ok:
+            raise
+
+
+def move(source: Path, target: Path) -> None:
+    """Rename `source`, replacing `target` if there is one."""
+    file = os.lstat(source)
+    try:
+        os.rename(source, target)
+    except OSError as error:
+        if not _is_at(target, file) or _exists(source):  # NFS may have done it all the same
+            _refuse_to_copy(error)
+            raise
+
+
+def move_to_free_name(source: Path, target: Path, *, durably: bool = False) -> bool:
+    """Move `source` to `target`, unless that name is taken; then leave both and return False.
+
+    With `durably`, the new name is synced before the old one goes.
+    """
+    file = os.lstat(source)
+    try:
+        os.link(source, target, follow_symlinks=False)
+    except OSError as error:
+        if not _is_at(target, file):  # NFS may have done it all the same
+            if error.errno == errno.EEXIST:
+                return False
+            if error.errno not in _LINK_REFUSALS:
+                _refuse_to_copy(error)
+                raise
+            if _exists(target):
+                return False
+            move(source, target)
+    if durably:
+        sync_folder(target.parent)
+    unlink(source)
+    return True
+
+
+def _exists(path: Path) -> bool:
+    """Unlike `os.path.lexists`, this does not take an I/O error for a free name."""
+    try:
+        os.lstat(path)
+    except FileNotFoundError:
+        return False
+    return True
+
+
+def _is_at(path: Path, file: os.stat_result) -> bool:
+    try:
+        return os.path.samestat(os.lstat(path), file)
+    except OSError:
+        return False
+
+
+def _refuse_to_copy(error: OSError) -> None:
+    if error.errno == errno.EXDEV:
+        raise other_file_system(Path(error.filename)) from None
+
+
+def other_file_system(path: Path) -> DataError:
+    return DataError(
+        f"{path}: the channel folder and its pack are on different file systems, so frames cannot be "
+        "moved safely; put both on one, or unpack with --out"
+    )

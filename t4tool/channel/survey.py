@@ -1,0 +1,111 @@
+"""What a channel holds at one moment, and reading its loose frames as they were then."""
+
+import os
+import stat
+from pathlib import Path
+
+from t4tool.dataset.channel import Channel, is_frame_file
+from t4tool.errors import BusyError, DataError, naming
+from t4tool.pack.file import PackFile, read_at, signature
+from t4tool.pack.index import Entry
+from t4tool.pack.layout import MAX_FRAME_BYTES
+from t4tool.pack.scratch import scratch
+
+
+class Survey:
+    """Context with a channel's loose frames and its open pack. Making it reads no frame data."""
+
+    def __init__(self, channel: Channel, *, with_pack: bool = True) -> None:
+        self.channel = channel
+        self.loose: dict[str, os.stat_result] = {}  # sorted by name
+        self.links: list[str] = []
+        self.has_empty_folder = False
+        # Frames come first: one that is packed and deleted in between then still shows in the pack.
+        self._list_loose()
+        self.pack = _open_pack(channel.pack) if with_pack else None
+        self.packed: dict[str, Entry] = self.pack.index.entries if self.pack else {}
+
+    def __enter__(self) -> "Survey":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self.pack:
+            self.pack.close()
+
+    def _list_loose(self) -> None:
+        try:
+            with os.scandir(self.channel.folder) as listing:
+                entries = {entry.name: entry for entry in listing}
+        except FileNotFoundError:
+            return
+        self.has_empty_folder = not entries
+        for name in sorted(filter(is_frame_file, entries)):
+            entry = entries[name]
+            try:
+                status = entry.stat()
+            except FileNotFoundError:
+                if entry.is_symlink():
+                    raise DataError(f"{entry.path}: a link to nothing; mend or remove it") from None
+                continue
+            if not stat.S_ISREG(status.st_mode):
+                raise DataError(f"{entry.path}: named like a frame but not a regular file; move it away")
+            self.loose[name] = status
+            if entry.is_symlink():
+                self.links.append(name)
+
+    def loose_size(self, name: str) -> int:
+        return self.loose[name].st_size
+
+    @property
+    def not_in_pack(self) -> list[str]:
+        return [name for name in self.loose if name not in self.packed]
+
+    @property
+    def of_other_size(self) -> list[str]:
+        both = (name for name in self.loose if name in self.packed)
+        return [name for name in both if self.loose_size(name) != self.packed[name].raw_bytes]
+
+    @property
+    def only_packed(self) -> list[str]:
+        return [name for name in self.packed if name not in self.loose]
+
+    def read_loose(self, name: str) -> memoryview:
+        """Return a loose frame's bytes, valid until this thread's next such read."""
+        return read_frame_file(self.channel.folder / name, self.loose[name])
+
+
+def read_frame_file(path: Path, expected: os.stat_result) -> memoryview:
+    """Read a file that has to be, from first byte to last, the one that `expected` describes."""
+    if expected.st_size > MAX_FRAME_BYTES:
+        raise too_large(path)
+    rows = scratch("loose frame", expected.st_size)
+    with naming(path):
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            is_whole = read_at(descriptor, rows, 0)
+            status = os.fstat(descriptor)
+        finally:
+            os.close(descriptor)
+    if not is_whole or signature(status) != signature(expected):
+        raise changed(path)
+    return rows
+
+
+def too_large(path: Path) -> DataError:
+    return DataError(f"{path}: over the limit of {MAX_FRAME_BYTES:,} bytes a frame; move it away")
+
+
+def changed(path: object) -> BusyError:
+    return BusyError(f"{path}: changed or vanished during the run, so someone else is at work here")
+
+
+def _open_pack(path: Path) -> PackFile | None:
+    try:
+        return PackFile(path)
+    except FileNotFoundError:
+        if os.path.islink(path):
+            raise DataError(f"{path}: a link to nothing; mend it or move it aside") from None
+        return None
+    except PermissionError as error:
+        error.strerror = f"{error.strerror} (a pack is never replaced unread; to pack anew, move it aside)"
+        raise

@@ -1,0 +1,126 @@
+"""Writing packed frames back as loose files."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+from t4tool.channel import storage
+from t4tool.channel.guards import require_one_file_system
+from t4tool.channel.survey import Survey, changed
+from t4tool.channel.work import Result, Work, require_in_place, working_on
+from t4tool.dataset.channel import Channel, is_frame_file
+from t4tool.dataset.frames import require_real_names
+from t4tool.errors import DamagedPackError, DataError, SuspectPackError, counted, some
+from t4tool.pack.file import PackFile, damaged_frames
+from t4tool.pack.index import Entry
+from t4tool.workers import Workers
+
+
+def unpack_channel(
+    channel: Channel, workers: Workers, *, into: Channel | None = None, dry_run: bool = False
+) -> Iterator[Result]:
+    """Write the frames that have no file yet, in place or `into` another folder.
+
+    A damaged pack yields a result for the frames saved, and then raises for the rest.
+    """
+    in_place = into is None or os.path.realpath(into.folder) == os.path.realpath(channel.folder)
+    target = into if into and not in_place else channel
+    with ExitStack() as stack:
+        pack = _open(channel, stack)
+        if not pack:
+            yield Result("skip", detail="no pack")
+            return
+        if not in_place and not dry_run:
+            storage.make_parents(target.folder)
+
+        def has_work(survey: Survey) -> bool:
+            return bool(_missing(pack, survey))
+
+        work = stack.enter_context(working_on(target, workers, has_work, dry_run=dry_run, with_pack=False))
+        if in_place:
+            require_in_place(pack)
+            require_real_names(pack, channel)
+            notes = []
+        else:
+            _require_no_other_frames(work, pack)
+            notes = _name_warnings(pack, channel)
+
+        missing = _missing(pack, work.survey)
+        saved = _write_frames(work, pack, missing) if missing else []
+        place = "" if in_place else f" in {target.folder}"
+        if saved:
+            raw_bytes = sum(entry.raw_bytes for entry in saved)
+            yield Result("unpacked", len(saved), raw_bytes, detail=place.strip(), notes=tuple(notes))
+        elif not missing:
+            yield Result("skip", detail=f"all {counted(len(pack.index.entries), 'frame')} are loose{place}")
+        if damaged := [entry.name for entry in set(missing).difference(saved)]:
+            raise damaged_frames(
+                pack.path, damaged, "restore them from a backup; the intact frames are loose"
+            )
+
+
+def _open(channel: Channel, stack: ExitStack) -> PackFile | None:
+    try:
+        return stack.enter_context(PackFile(channel.pack, lambda pack: pack.read_index(salvage=True)))
+    except FileNotFoundError:
+        return None
+
+
+def _missing(pack: PackFile, survey: Survey) -> list[Entry]:
+    entries = pack.index.entries
+    return [entry for name, entry in entries.items() if name not in survey.loose and is_frame_file(name)]
+
+
+def _require_no_other_frames(work: Work, pack: PackFile) -> None:
+    """A file under --out is not this channel's loose frame, so its name alone proves nothing."""
+    survey, entries = work.survey, pack.index.entries
+
+    def is_same(name: str) -> bool:
+        entry = entries[name]
+        return survey.loose_size(name) == entry.raw_bytes and pack.matches(entry, survey.read_loose(name))
+
+    present = [name for name in survey.loose if name in entries]
+    verdicts = work.workers.map(is_same, present, survey.loose_size)
+    if others := [name for name, same in zip(present, verdicts, strict=True) if not same]:
+        raise DataError(
+            f"{work.channel.folder}: already holds {some(others)} with other content than in {pack.path}; "
+            "choose another --out"
+        )
+
+
+def _name_warnings(pack: PackFile, channel: Channel) -> list[str]:
+    try:
+        require_real_names(pack, channel)
+    except SuspectPackError:
+        return ["the pack is suspect, so these files do not have their real names; see `t4tool repack`"]
+    except DataError as error:
+        return [f"the names could not be checked: {error}"]
+    return []
+
+
+def _write_frames(work: Work, pack: PackFile, entries: list[Entry]) -> list[Entry]:
+    """Write each of `entries` that is intact, and return those."""
+    folder, lock = work.channel.folder, work.lock
+    access = storage.Access.common_to([pack.status])
+    require_one_file_system(work.channel)
+    if lock:
+        storage.make_folder(folder)
+
+    def write(entry: Entry) -> bool:
+        try:
+            rows = pack.read(entry)
+        except DamagedPackError:
+            return False
+        if lock:
+            temporary, path = lock.temporary(), folder / entry.name
+            with storage.NewFile(temporary, path, access) as file:
+                file.write(rows)
+            if not storage.move_to_free_name(temporary, path):
+                raise changed(path)
+        return True
+
+    intact = work.workers.map(write, entries, lambda entry: entry.raw_bytes)
+    if lock:
+        storage.sync_folder(folder)
+        storage.sync_folder(folder.parent)
+    return [entry for entry, is_intact in zip(entries, intact, strict=True) if is_intact]

@@ -1,0 +1,106 @@
+"""The frame around every command that may write: survey, lock if there is work, survey again."""
+
+import errno
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from t4tool.channel import storage
+from t4tool.channel.lock import Lock, is_locked, require_no_live_holder
+from t4tool.channel.survey import Survey, changed
+from t4tool.dataset.channel import Channel
+from t4tool.dataset.frames import Rows, read_rows
+from t4tool.errors import BusyError
+from t4tool.pack.file import PackFile, signature
+from t4tool.workers import Workers
+
+
+class Result(NamedTuple):
+    """What one step did to a channel, or would do in a dry run."""
+
+    status: Literal["packed", "repacked", "unpacked", "verified", "deleted", "skip"]
+    frames: int = 0
+    raw_bytes: int = 0
+    packed_bytes: int = 0
+    freed_bytes: int = 0
+    detail: str = ""
+    notes: tuple[str, ...] = ()
+
+
+class Work:
+    """A surveyed channel. It can be changed only if `lock` is held, which it never is in a dry run."""
+
+    def __init__(self, survey: Survey, workers: Workers, lock: Lock | None = None) -> None:
+        self.survey = survey
+        self.channel = survey.channel
+        self.workers = workers
+        self.lock = lock
+
+    @cached_property
+    def rows(self) -> Rows:
+        return read_rows(self.channel)
+
+    def now(self) -> float:
+        return self.lock.now() if self.lock else time.time()
+
+    def require_age(self, min_age: float) -> None:
+        """Be busy while a frame is young. That goes by ctime, since a copy can preserve mtime."""
+        loose = self.survey.loose
+        if min_age and loose:
+            youngest = max(loose, key=lambda name: loose[name].st_ctime)
+            age = self.now() - loose[youngest].st_ctime
+            if age < min_age:
+                raise BusyError(
+                    f"{self.channel.folder / youngest}: changed {max(age, 0):.0f} s ago, within "
+                    f"--min-age {min_age:g}, so it may still be being written",
+                    retry_after=min_age - age,
+                )
+
+
+def require_in_place(pack: PackFile) -> None:
+    """Be busy if `pack` was replaced since it was opened, as by t4-devkit's t4pack, which knows no lock."""
+    if signature(storage.fresh_status(pack.path))[:3] != signature(pack.status)[:3]:
+        raise changed(pack.path)
+
+
+@contextmanager
+def working_on(
+    channel: Channel,
+    workers: Workers,
+    has_work: Callable[[Survey], object],
+    *,
+    dry_run: bool,
+    with_pack: bool = True,
+) -> Iterator[Work]:
+    """Survey `channel`, under its lock if `has_work` says so or a lock has to be cleared."""
+    with vanishing_is_busy():
+        if not is_locked(channel):
+            with Survey(channel, with_pack=with_pack) as survey:
+                if not has_work(survey):
+                    yield Work(survey, workers)
+                    return
+        if dry_run:
+            _require_writable(channel)
+            require_no_live_holder(channel)
+            with Survey(channel, with_pack=with_pack) as survey:
+                yield Work(survey, workers)
+        else:
+            with Lock(channel) as lock, Survey(channel, with_pack=with_pack) as survey:
+                yield Work(survey, workers, lock)
+
+
+@contextmanager
+def vanishing_is_busy() -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise changed(error.filename) from None
+
+
+def _require_writable(channel: Channel) -> None:
+    folder = next(filter(os.path.exists, channel.folder.parents))
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(folder))

@@ -1,0 +1,191 @@
+"""One bounded pool of threads for a run.
+
+A thread that waits for frames works on them itself. So channels and their frames can share the pool
+without deadlock, and it stays busy on one large channel as on many small ones.
+"""
+
+import math
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any, Generic, Protocol, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_BATCH_BYTES = 1 << 20  # handing over less costs more than it gains
+_TASKS_PER_THREAD = 3
+
+
+def default_jobs() -> int:
+    """The least of the CPU affinity, the cgroup's quota and Slurm's allowance."""
+    limits = [len(os.sched_getaffinity(0)), *_cgroup_limits()]
+    with suppress(KeyError, ValueError):
+        limits.append(int(os.environ["SLURM_CPUS_PER_TASK"]))
+    return min(limit for limit in limits if limit > 0)
+
+
+def _cgroup_limits() -> Iterator[int]:
+    try:
+        lines = os.fsdecode(Path("/proc/self/cgroup").read_bytes()).splitlines()
+    except OSError:
+        return
+    for _, controllers, group in (line.split(":", 2) for line in lines):
+        if not controllers:
+            mount, files = "/sys/fs/cgroup", ["cpu.max"]
+        elif "cpu" in controllers.split(","):
+            mount, files = "/sys/fs/cgroup/cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        else:
+            continue
+        for ancestor in Path(group), *Path(group).parents:
+            with suppress(OSError, ValueError):  # no such file, or "max"
+                text = " ".join(Path(f"{mount}{ancestor}", file).read_text() for file in files)
+                quota, period = map(int, text.split())
+                yield math.ceil(quota / period)
+
+
+class Progress(Protocol):
+    def expect(self, n_bytes: int) -> None: ...
+
+    def advance(self, n_bytes: int) -> None: ...
+
+
+class Task(Generic[R]):
+    """A call that is made once, by the first thread to attempt it."""
+
+    def __init__(self, call: Callable[[], R]) -> None:
+        self._call = call
+        self._claim = threading.Lock()
+        self._running = threading.Lock()
+        self._running.acquire()
+        self._outcome: list[R | BaseException] = []
+
+    @property
+    def is_done(self) -> bool:
+        return bool(self._outcome)
+
+    def attempt(self) -> None:
+        if self._claim.acquire(blocking=False):
+            try:
+                self._outcome.append(self._call())
+            except BaseException as error:
+                self._outcome.append(error)
+                if not isinstance(error, Exception):
+                    raise
+            finally:
+                self._running.release()
+
+    def cancel(self) -> None:
+        """Make sure that the call is not running and never will."""
+        if not self._claim.acquire(blocking=False):
+            self._running.acquire()
+
+    def result(self) -> R:
+        """Wait for the result and hand it over; the queue may hold on to the task for a while."""
+        self._running.acquire()
+        outcome = self._outcome.pop()
+        if isinstance(outcome, BaseException):
+            raise outcome
+        return outcome
+
+
+class Workers:
+    """`jobs` threads at work. With `caller_works`, the thread that made the pool is one of them."""
+
+    def __init__(self, jobs: int, progress: Progress | None = None, *, caller_works: bool = False) -> None:
+        self.jobs = jobs
+        self._progress = progress
+        self._queue: SimpleQueue[Task[Any] | None] = SimpleQueue()
+        self._feeding: set[int] = set()
+        self._n_threads = jobs - caller_works
+        self._to_start = iter(range(self._n_threads))
+
+    def __enter__(self) -> "Workers":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for _ in range(self._n_threads):
+            self._queue.put(None)
+
+    def _serve(self) -> None:
+        while task := self._queue.get():
+            task.attempt()
+
+    def submit(self, call: Callable[[], R]) -> Task[R]:
+        task = Task(call)
+        self._queue.put(task)
+        if next(self._to_start, None) is not None:
+            threading.Thread(target=self._serve, daemon=True).start()
+        return task
+
+    def map(self, work: Callable[[T], R], items: Iterable[T], size_of: Callable[[T], int]) -> list[R]:
+        results: list[R] = []
+        self.feed(work, items, size_of, lambda item, result: results.append(result))
+        return results
+
+    def feed(
+        self,
+        work: Callable[[T], R],
+        items: Iterable[T],
+        size_of: Callable[[T], int],
+        consume: Callable[[T, R], None],
+    ) -> None:
+        """Do `work` on each item in parallel, and `consume` the results in order on this thread.
+
+        Only a few results per thread exist at a time. Nothing is still running when this ends.
+        """
+
+        def work_on(batch: list[T]) -> list[tuple[T, R]]:
+            return [(item, work(item)) for item in batch]
+
+        def deliver(results: list[tuple[T, R]]) -> None:
+            for item, result in results:
+                consume(item, result)
+            if self._progress:
+                self._progress.advance(sum(size_of(item) for item, _ in results))
+
+        if self._progress:
+            items = list(items)
+            self._progress.expect(sum(map(size_of, items)))
+        pending: deque[Task[list[tuple[T, R]]]] = deque()
+        self._feeding.add(threading.get_ident())
+        try:
+            for batch, is_last in _batches(items, size_of):
+                if self.jobs == 1 or (is_last and not pending):
+                    deliver(work_on(batch))
+                    continue
+                pending.append(self.submit(partial(work_on, batch)))
+                while len(pending) >= max(2, _TASKS_PER_THREAD * self.jobs // len(self._feeding)):
+                    deliver(_next_result(pending))
+            while pending:
+                deliver(_next_result(pending))
+        finally:
+            self._feeding.discard(threading.get_ident())
+            for task in pending:
+                task.cancel()
+
+
+def _next_result(pending: deque[Task[R]]) -> R:
+    for task in pending:
+        if pending[0].is_done:
+            break
+        task.attempt()
+    return pending.popleft().result()
+
+
+def _batches(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[tuple[list[T], bool]]:
+    """Group small items, and say which group is the last."""
+    batch: list[T] = []
+    n_bytes = 0
+    for item in items:
+        if n_bytes >= _BATCH_BYTES:
+            yield batch, False
+            batch, n_bytes = [], 0
+        batch.append(item)
+        n_bytes += size_of(item)
+    yield batch, True
