@@ -1,0 +1,5 @@
+import sys
+
+from t4tool.cli.main import main
+
+sys.exit(main())

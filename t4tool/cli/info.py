@@ -1,0 +1,69 @@
+"""Show each channel's state, from indexes and file sizes alone.
+
+states:
+  loose     no pack yet
+  packed    a pack and no loose frames
+  both      every loose frame is in the pack, so `delete` can free them
+  partial   some loose frames are not in the pack yet
+  conflict  a loose frame is smaller than its packed one"""
+
+import argparse
+from collections import Counter
+
+from t4tool.channel.describing import Info, describe_channel
+from t4tool.cli import options
+from t4tool.cli.channels import ChannelRun, Outcome
+from t4tool.cli.output import size_text
+from t4tool.errors import counted
+
+_ROW = "{:<8} {:>9} {:>9} {:>9} {:>6}  {:<9}  {}"
+_SUMMED = [name for name in Info._fields if name.endswith(("frames", "bytes"))]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_search_options(parser, channels=True)
+    options.describe_usage(parser, "t4tool info /data/t4", exit_1="the data: a damaged index, no dataset")
+
+
+def _row(state: str, figures: dict[str, int], subject: str) -> str:
+    packed_frames, packed_bytes = figures["packed_frames"], figures["packed_bytes"]
+    checksummed = figures["checksummed_frames"]
+    checksums = "all" if checksummed == packed_frames else "some" if checksummed else "none"
+    return _ROW.format(
+        state,
+        f"{figures['frames']:,}",
+        size_text(figures["loose_bytes"]) if figures["loose_frames"] else "-",
+        size_text(packed_bytes) if packed_bytes else "-",
+        f"{figures['raw_bytes'] / packed_bytes:.2f}x" if packed_bytes else "-",
+        "-" if not packed_bytes else "unvouched" if figures["unvouched_frames"] else checksums,
+        subject,
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    listing = ChannelRun(args)
+    console, states, totals = listing.console, Counter[str](), Counter(dict.fromkeys(_SUMMED, 0))
+
+    def report(outcome: Outcome[Info]) -> None:
+        folder = outcome.channel.folder
+        if outcome.errors:
+            states["failed"] += 1
+            errors = [console.failure(error, folder) for error in outcome.errors]
+            console.record({**outcome.record(), "status": "failed", "errors": errors}, is_failure=True)
+            return
+        if states.keys() <= {"failed"}:
+            console.line(_ROW.format("STATE", "FRAMES", "LOOSE", "PACKED", "RATIO", "CHECKSUMS", "CHANNEL"))
+        (info,) = outcome.results
+        figures = {name: getattr(info, name) for name in _SUMMED}
+        states[info.state] += 1
+        totals.update(figures)
+        console.line(_row(info.state, figures, f"{folder}{' (locked)' if info.locked else ''}"))
+        console.record({**outcome.record(), "status": "ok", **info._asdict(), "errors": []})
+
+    listing.each(lambda _, channel, workers: [describe_channel(channel)], report)
+    console.line(_row("total", totals, counted(states.total(), "channel")))
+    freeable = f"Deleting the loose frames that are packed would free {size_text(totals['freeable_bytes'])}"
+    console.line("; ".join([freeable, *listing.search.summary_clauses()]))
+    summary = {"channels": states.total(), "states": states, **totals, "exit_code": console.exit_code}
+    console.record({**listing.search.summary_record(), **summary})
+    return console.exit_code

@@ -1,0 +1,44 @@
+"""Pack each channel's *.pcd.bin frames, losslessly, into data/<CHANNEL>.pack.
+
+With a pack in place, check the loose frames against it and append the new ones.
+Nothing is deleted without --delete-loose."""
+
+import argparse
+
+from t4tool.channel.deleting import DEFAULT_MIN_AGE
+from t4tool.channel.packing import PackOptions, pack_channel
+from t4tool.cli import options
+from t4tool.cli.results import ResultRun
+from t4tool.pack.layout import MAX_COLUMNS, MIN_COLUMNS
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--delete-loose", action="store_true", help="then do what `t4tool delete` does")
+    parser.add_argument(
+        "--overwrite",
+        action="store_true",
+        help="rebuild from the loose frames; blobs move, so offsets that other tools stored go stale",
+    )
+    parser.add_argument(
+        "--num-pts-feats",
+        metavar="N",
+        type=options.number(int, MIN_COLUMNS, MAX_COLUMNS),
+        help="columns per point, where no metainfo gives them (default: from the pack or the file sizes)",
+    )
+    options.add_encoding_options(parser)
+    options.add_min_age(parser, f"{DEFAULT_MIN_AGE} with --delete-loose, else 0")
+    options.add_writing_options(parser)
+    options.add_search_options(parser, channels=True)
+    options.describe_usage(
+        parser,
+        "t4tool pack --delete-loose /data/t4",
+        exit_1="the data: a frame that does not fit, a conflict, damage, a refusal, no dataset",
+        busy=True,
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    chosen = PackOptions(*(getattr(args, name) for name in PackOptions._fields))
+    return (
+        ResultRun(args).perform(lambda _, channel, workers: pack_channel(channel, chosen, workers)).finish()
+    )

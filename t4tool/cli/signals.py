@@ -1,0 +1,55 @@
+"""Stopping promptly and tidily on a signal."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_STOP_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+_CLEAR_UP_SECONDS = 1.5
+
+
+class Interrupted(BaseException):
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+def _interrupt(number: int, frame: object) -> None:
+    for other in _STOP_SIGNALS:
+        signal.signal(other, signal.SIG_IGN)  # a second one must not cut the clearing up short
+    raise Interrupted(number)
+
+
+@contextmanager
+def ending_by_signal() -> Iterator[None]:
+    """Have a stop signal unwind the main thread, clear this process's locks, and end it by that signal."""
+    previous = {}
+    try:
+        for number in _STOP_SIGNALS:
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                previous[number] = signal.signal(number, _interrupt)
+        yield
+        _release_locks()
+    except (Interrupted, BrokenPipeError) as stop:
+        _release_locks()
+        fatal = stop.number if isinstance(stop, Interrupted) else signal.SIGPIPE
+        signal.signal(fatal, signal.SIG_DFL)
+        signal.raise_signal(fatal)
+        os._exit(128 + fatal)  # process 1 of a container is deaf to its own signals
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def restore_default_signals() -> None:
+    for number in _STOP_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _release_locks() -> None:
+    if "t4tool.channel.lock" in sys.modules:
+        from t4tool.channel.lock import release_all
+
+        release_all(_CLEAR_UP_SECONDS)

@@ -1,0 +1,37 @@
+"""Decode every packed frame, and compare it with its loose file where there is one.
+
+This writes nothing and takes no lock."""
+
+import argparse
+from collections.abc import Sequence
+
+from t4tool.channel.verifying import verify_channel
+from t4tool.channel.work import Result
+from t4tool.cli import options
+from t4tool.cli.results import ResultRun
+from t4tool.dataset.channel import Channel
+from t4tool.dataset.search import Dataset
+from t4tool.errors import DataError
+from t4tool.workers import Workers
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_search_options(parser, channels=True)
+    options.describe_usage(
+        parser,
+        "t4tool verify /data/t4/my-scene",
+        exit_1="the data: a frame that is damaged, differs or is missing, a suspect pack, no pack at all",
+        busy=True,
+    )
+
+
+def _verify(dataset: Dataset, channel: Channel, workers: Workers) -> Sequence[Result | Exception]:
+    findings = verify_channel(channel, workers)
+    return findings.faults or [findings.result]
+
+
+def run(args: argparse.Namespace) -> int:
+    verifying = ResultRun(args).perform(_verify)
+    if verifying.statuses.keys() == {"skip"}:
+        verifying.console.failure(DataError(f"{args.paths[0]}: no pack to verify; run `t4tool pack` first"))
+    return verifying.finish()
