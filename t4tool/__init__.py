@@ -1,1 +1,55 @@
-"""Pack, convert and check T4 datasets."""
+"""Pack, convert and check T4 datasets.
+
+Names are imported on first use, so that the command line does not pay for NumPy.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from t4tool.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from t4tool.arrays import decode_frame as decode_frame
+    from t4tool.arrays import encode_frame as encode_frame
+    from t4tool.arrays import write_pack as write_pack
+    from t4tool.directories import PackStats as PackStats
+    from t4tool.directories import delete_loose_frames as delete_loose_frames
+    from t4tool.directories import pack_directory as pack_directory
+    from t4tool.directories import verify_pack as verify_pack
+    from t4tool.errors import BusyError as BusyError
+    from t4tool.errors import DamagedPackError as DamagedPackError
+    from t4tool.errors import DataError as DataError
+    from t4tool.errors import NewerPackError as NewerPackError
+    from t4tool.errors import SuspectPackError as SuspectPackError
+    from t4tool.pack.index import PACK_SUFFIX as PACK_SUFFIX
+    from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS as DEFAULT_NUM_PTS_FEATS
+    from t4tool.pack.layout import PackLayout as PackLayout
+    from t4tool.pack.reader import PackReader as PackReader
+    from t4tool.pointcloud import LidarPointCloud as LidarPointCloud
+    from t4tool.pointcloud import SegmentationPointCloud as SegmentationPointCloud
+    from t4tool.points import find_pack as find_pack
+    from t4tool.points import read_points as read_points
+
+_NAMES_BY_MODULE = {
+    "arrays": ["decode_frame", "encode_frame", "write_pack"],
+    "directories": ["PackStats", "delete_loose_frames", "pack_directory", "verify_pack"],
+    "errors": ["BusyError", "DamagedPackError", "DataError", "NewerPackError", "SuspectPackError"],
+    "pack.index": ["PACK_SUFFIX"],
+    "pack.layout": ["DEFAULT_NUM_PTS_FEATS", "PackLayout"],
+    "pack.reader": ["PackReader"],
+    "pointcloud": ["LidarPointCloud", "SegmentationPointCloud"],
+    "points": ["find_pack", "read_points"],
+}
+_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+
+if not TYPE_CHECKING:  # a type checker would take any name for one of these
+    __all__ = sorted(_MODULE_OF)
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = value = getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

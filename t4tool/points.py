@@ -1,0 +1,108 @@
+"""Reading a frame by its path, whether it is loose or packed."""
+
+import errno
+import os
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from t4tool.dataset.channel import Channel
+from t4tool.dataset.frames import require_real_names
+from t4tool.errors import DataError, naming
+from t4tool.pack.file import PackFile, signature
+from t4tool.pack.index import Index
+from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS
+from t4tool.pack.reader import Points, bytes_of, read_array
+
+_KEPT_INDEXES = 8192
+
+
+def find_pack(filepath: str | os.PathLike[str]) -> str | None:
+    """Return the pack that stands in for the folder of the frame `filepath`, if there is one."""
+    pack = Channel.at(Path(filepath).parent).pack
+    return str(pack) if os.path.isfile(pack) else None
+
+
+def read_points(filepath: str | os.PathLike[str], num_pts_feats: int | None = None) -> Points:
+    """Return a frame as a writable (N, width) array: from its file if that exists, else from its pack.
+
+    The width is `num_pts_feats` if given; else the pack's for a packed frame, and 5 for a file.
+    """
+    if num_pts_feats is not None and num_pts_feats < 1:
+        raise ValueError(f"num_pts_feats is {num_pts_feats}, not a number of columns")
+    path = Path(filepath)
+    try:
+        return _read_once(path, num_pts_feats)
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ESTALE):
+            raise
+    return _read_once(path, num_pts_feats)  # it may have been on its way between folder and pack
+
+
+def _read_once(path: Path, width: int | None) -> Points:
+    try:
+        return _read_loose(path, width or DEFAULT_NUM_PTS_FEATS)
+    except FileNotFoundError:
+        points = _read_packed(path)
+    if width in (None, points.shape[1]):
+        return points
+    _require_whole_points(path, points.nbytes, width)
+    return points.reshape(-1, width)
+
+
+def _read_loose(path: Path, width: int) -> Points:
+    with naming(path), open(path, "rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        _require_whole_points(path, size, width)
+        points = np.empty((size // (4 * width), width), np.float32)
+        if file.readinto(bytes_of(points)) != size:
+            raise DataError(f"{path}: shrank while it was read; read it again once it is complete")
+    return points
+
+
+def _require_whole_points(path: Path, size: int, width: int) -> None:
+    if size % (4 * width):
+        raise DataError(
+            f"{path}: {size:,} bytes is no whole number of points of {width} columns; give the right "
+            "num_pts_feats or metainfo"
+        )
+
+
+def _read_packed(path: Path) -> Points:
+    channel = Channel.at(path.parent)
+    try:
+        # Opening costs little beside decoding. It notices a replaced pack, also on NFS, and leaves no
+        # descriptor to run out of or to share across a fork.
+        with PackFile(channel.pack, _index_of) as pack:
+            state = _state_of(pack)
+            if not state.has_real_names:
+                require_real_names(pack, channel)
+                state.has_real_names = True
+            if entry := pack.index.entries.get(path.name):
+                return read_array(pack, entry)
+            where = f"nor is it in {channel.pack}"
+    except FileNotFoundError:
+        where = f"nor is there a pack {channel.pack}"
+    raise FileNotFoundError(errno.ENOENT, f"No such file, {where}", str(path))
+
+
+class _PackState:
+    index: Index | None = None
+    has_real_names = False
+
+
+@lru_cache(_KEPT_INDEXES)
+def _state_for(path: Path, device: int, file_signature: tuple[int, ...]) -> _PackState:
+    return _PackState()
+
+
+def _state_of(pack: PackFile) -> _PackState:
+    return _state_for(pack.path, pack.status.st_dev, signature(pack.status))
+
+
+def _index_of(pack: PackFile) -> Index:
+    state = _state_of(pack)
+    if state.index is None:
+        state.index = pack.read_index()
+    return state.index
