@@ -1,0 +1,46 @@
+/* The compute kernels of t4tool: bytes in, bytes out.
+ *
+ * No function allocates, does I/O or keeps state, so all of them can run on many threads at once.
+ * Buffers belong to the caller, need no alignment and must not overlap. Results are the same on
+ * every CPU and with every kernel.
+ *
+ * A frame has two forms. Its ROWS are `n_points * n_columns` little-endian float32 values, point
+ * after point. Its PLANES are runs of `n_points` bytes, column after column: four for a T4_F4S
+ * column (byte 0 of every value, then bytes 1, 2 and 3), one for a T4_U1 or T4_I1 column.
+ */
+#ifndef T4CORE_H
+#define T4CORE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define T4_MAX_COLUMNS 64
+
+typedef enum { T4_F4S, T4_U1, T4_I1 } t4_dtype;
+
+typedef enum { T4_PORTABLE, T4_AVX2, T4_NEON } t4_kernel;
+
+typedef struct {
+    size_t n_points;
+    size_t n_columns;               /* from 1 to T4_MAX_COLUMNS */
+    uint8_t dtypes[T4_MAX_COLUMNS]; /* a t4_dtype for each column */
+} t4_shape;
+
+/* The fastest kernel of this CPU. Pass either this or T4_PORTABLE to the functions below. */
+t4_kernel t4_best_kernel(void);
+
+/* Turns rows into planes. Returns 0, with `planes` undefined, if some value would not come back
+ * with the same bits from its column's dtype. */
+int t4_split(t4_kernel kernel, const t4_shape *shape, const uint8_t *rows, uint8_t *planes);
+
+/* Turns planes into rows. Any bytes are valid planes. */
+void t4_join(t4_kernel kernel, const t4_shape *shape, const uint8_t *planes, uint8_t *rows);
+
+/* Tells whether t4_join would give `rows`, without the memory for a second copy. */
+int t4_joins_to(t4_kernel kernel, const t4_shape *shape, const uint8_t *planes, const uint8_t *rows);
+
+/* Changes each one-byte dtype that cannot hold its column: to the other one-byte dtype if that
+ * can, else to T4_F4S. After this, t4_split succeeds. */
+void t4_fit_dtypes(t4_shape *shape, const uint8_t *rows);
+
+#endif

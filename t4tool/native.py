@@ -1,0 +1,61 @@
+"""The C core as Python functions. Lengths are checked here, and every call releases the GIL."""
+
+from typing import Any
+
+from t4tool._core import ffi, lib
+
+Bytes = bytes | bytearray | memoryview
+
+MAX_COLUMNS: int = lib.T4_MAX_COLUMNS
+PLANES_OF_DTYPE = {"f4s": 4, "u1": 1, "i1": 1}  # in the order of t4_dtype
+_DTYPES = tuple(PLANES_OF_DTYPE)
+
+PORTABLE: int = lib.T4_PORTABLE
+BEST: int = lib.t4_best_kernel()
+
+
+def kernel_name() -> str:
+    return {lib.T4_PORTABLE: "portable", lib.T4_AVX2: "AVX2", lib.T4_NEON: "NEON"}[BEST]
+
+
+class Shape:
+    """A frame's point count and dtypes, and the kernels that work on frames of that shape."""
+
+    def __init__(self, n_points: int, dtypes: tuple[str, ...], kernel: int = BEST) -> None:
+        if n_points < 0 or not 0 < len(dtypes) <= MAX_COLUMNS or kernel not in (PORTABLE, BEST):
+            raise ValueError(f"no kernel {kernel} for {n_points} points of {len(dtypes)} columns")
+        self.n_points, self.dtypes, self._kernel = n_points, dtypes, kernel
+        self.rows_bytes = n_points * len(dtypes) * 4
+        self.planes_bytes = n_points * sum(map(PLANES_OF_DTYPE.__getitem__, dtypes))
+        self._shape = ffi.new("t4_shape *", (n_points, len(dtypes), bytes(map(_DTYPES.index, dtypes))))
+
+    def split(self, rows: Bytes, planes: Bytes) -> bool:
+        """Fill `planes`, and tell whether every value fitted its dtype."""
+        source, out = _input(rows, self.rows_bytes), _output(planes, self.planes_bytes)
+        return bool(lib.t4_split(self._kernel, self._shape, source, out))
+
+    def join(self, planes: Bytes, rows: Bytes) -> None:
+        source, out = _input(planes, self.planes_bytes), _output(rows, self.rows_bytes)
+        lib.t4_join(self._kernel, self._shape, source, out)
+
+    def joins_to(self, planes: Bytes, rows: Bytes) -> bool:
+        source, expected = _input(planes, self.planes_bytes), _input(rows, self.rows_bytes)
+        return bool(lib.t4_joins_to(self._kernel, self._shape, source, expected))
+
+    def fitted_to(self, rows: Bytes) -> "Shape":
+        """Return this shape with each dtype changed that cannot hold its column."""
+        fitted = ffi.new("t4_shape *", self._shape[0])
+        lib.t4_fit_dtypes(fitted, _input(rows, self.rows_bytes))
+        dtypes = tuple(_DTYPES[code] for code in fitted.dtypes[0 : len(self.dtypes)])
+        return Shape(self.n_points, dtypes, self._kernel)
+
+
+def _input(buffer: Bytes, size: int, *, writable: bool = False) -> Any:
+    pointer = ffi.from_buffer("uint8_t[]", buffer, writable)
+    if len(pointer) != size:
+        raise ValueError(f"a buffer of {len(pointer):,} bytes where {size:,} are needed")
+    return pointer
+
+
+def _output(buffer: Bytes, size: int) -> Any:
+    return _input(buffer, size, writable=True)

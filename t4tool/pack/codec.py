@@ -1,0 +1,111 @@
+"""One frame between its rows, as in a loose file, and its blob. Safe on any thread and across `fork`.
+
+Errors give only their cause: the caller knows the file and the frame.
+"""
+
+from typing import NamedTuple
+
+from t4tool.errors import DamagedPackError, DataError
+from t4tool.native import Bytes, Shape
+from t4tool.pack import zstd
+from t4tool.pack.layout import MAX_COLUMNS, MAX_FRAME_BYTES, point_bytes
+from t4tool.pack.scratch import scratch
+
+_INDEX_LEVEL = 3
+
+has_checksum = zstd.has_checksum
+zstd_version = zstd.version
+
+
+class Blob(NamedTuple):
+    data: Bytes
+    n_points: int
+    dtypes: tuple[str, ...]
+
+
+def encode(rows: Bytes, usual_dtypes: tuple[str, ...], level: int | None = None) -> Blob:
+    """Return a blob that has been seen to decode to `rows`. With a level, use plain zstd."""
+    shape = _shape_of(rows, usual_dtypes)
+    if not shape.split(rows, planes := scratch("planes", shape.planes_bytes)):
+        shape = shape.fitted_to(rows)
+        shape.split(rows, planes := scratch("planes", shape.planes_bytes))
+    blob = Blob(zstd.compress(planes, 1 if level is None else level), shape.n_points, shape.dtypes)
+    del planes  # a huge frame has no need for two sets
+    try:
+        if decodes_to(blob, rows):
+            return blob
+    except DamagedPackError:
+        pass
+    raise DataError(
+        "its new blob does not decode to the same bytes, which points to faulty memory; try again"
+    )
+
+
+def decode_into(blob: Blob, out: Bytes) -> None:
+    shape = _shape(blob.n_points, blob.dtypes)
+    shape.join(_planes(blob.data, shape), out)
+
+
+def decodes_to(blob: Blob, rows: Bytes) -> bool:
+    """Tell whether `blob` holds exactly `rows`. Damage is an error, whatever `rows` is."""
+    shape = _shape(blob.n_points, blob.dtypes)
+    planes = _planes(blob.data, shape)
+    return len(rows) == shape.rows_bytes and shape.joins_to(planes, rows)
+
+
+def check(blob: Blob) -> None:
+    _planes(blob.data, _shape(blob.n_points, blob.dtypes))
+
+
+def to_planes(rows: Bytes, dtypes: tuple[str, ...]) -> bytes:
+    shape = _shape_of(rows, dtypes)
+    planes = scratch("planes", shape.planes_bytes)
+    if not shape.split(rows, planes):
+        column = next(i for i, dtype in enumerate(shape.fitted_to(rows).dtypes) if dtype != dtypes[i])
+        raise DataError(f"column {column} has a value that {dtypes[column]} cannot hold; use f4s for it")
+    return bytes(planes)
+
+
+def from_planes(planes: Bytes, dtypes: tuple[str, ...], out: Bytes) -> None:
+    _shape_of(out, dtypes).join(planes, out)
+
+
+def compress_index(content: bytes) -> bytes:
+    return zstd.compress(content, _INDEX_LEVEL)
+
+
+def decompress_index(data: Bytes, max_bytes: int) -> bytes:
+    try:
+        size = zstd.content_size(data)
+        if size > max_bytes:
+            raise DamagedPackError(f"over the limit of {max_bytes:,} bytes")
+        content = scratch("planes", size)
+        zstd.decompress_into(data, content)
+    except DamagedPackError as cause:
+        raise DamagedPackError(f"its index does not decode ({cause})") from None
+    return bytes(content)
+
+
+def _planes(data: Bytes, shape: Shape) -> memoryview:
+    size = zstd.content_size(data)
+    if size != shape.planes_bytes:
+        raise DamagedPackError(f"it holds {size:,} bytes where the index says {shape.planes_bytes:,}")
+    planes = scratch("planes", size)
+    zstd.decompress_into(data, planes)
+    return planes
+
+
+def _shape_of(rows: Bytes, dtypes: tuple[str, ...]) -> Shape:
+    shape = _shape(len(rows) // (4 * len(dtypes) or 1), dtypes)
+    if len(rows) != shape.rows_bytes:
+        raise DataError(f"{len(rows):,} bytes are not whole points of {len(dtypes)} columns")
+    return shape
+
+
+def _shape(n_points: int, dtypes: tuple[str, ...]) -> Shape:
+    point_bytes(dtypes)
+    if not 0 < len(dtypes) <= MAX_COLUMNS:
+        raise DataError(f"a frame has 1 to {MAX_COLUMNS} columns, not {len(dtypes)}")
+    if n_points * len(dtypes) * 4 > MAX_FRAME_BYTES:
+        raise DataError(f"it is over the limit of {MAX_FRAME_BYTES:,} bytes a frame")
+    return Shape(n_points, dtypes)
