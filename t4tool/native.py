@@ -4,7 +4,7 @@ from typing import Any
 
 from t4tool._core import ffi, lib
 
-Bytes = bytes | bytearray | memoryview
+Bytes = bytes | memoryview
 
 MAX_COLUMNS: int = lib.T4_MAX_COLUMNS
 PLANES_OF_DTYPE = {"f4s": 4, "u1": 1, "i1": 1}  # in the order of t4_dtype

@@ -7,7 +7,7 @@ this module, and no other, calls the library through `backend_cffi`. Every call 
 import threading
 from typing import Any
 
-from zstandard.backend_cffi import ffi, lib  # type: ignore[import-untyped, unused-ignore]
+from zstandard.backend_cffi import ffi, lib  # type: ignore[attr-defined]
 
 from t4tool.errors import DamagedPackError
 from t4tool.native import Bytes
