@@ -9,7 +9,7 @@ import numpy as np
 
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.frames import require_real_names
-from t4tool.errors import DataError, naming
+from t4tool.errors import DataError, SuspectPackError, naming
 from t4tool.pack.file import PackFile, signature
 from t4tool.pack.index import Index
 from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS
@@ -75,10 +75,7 @@ def _read_packed(path: Path) -> Points:
         # Opening costs little beside decoding. It notices a replaced pack, also on NFS, and leaves no
         # descriptor to run out of or to share across a fork.
         with PackFile(channel.pack, _index_of) as pack:
-            state = _state_of(pack)
-            if not state.has_real_names:
-                require_real_names(pack, channel)
-                state.has_real_names = True
+            _require_real_names_once(pack, channel)
             if entry := pack.index.entries.get(path.name):
                 return read_array(pack, entry)
             where = f"nor is it in {channel.pack}"
@@ -89,7 +86,7 @@ def _read_packed(path: Path) -> Points:
 
 class _PackState:
     index: Index | None = None
-    has_real_names = False
+    suspicion: str | None = None  # empty once the names have passed
 
 
 @lru_cache(_KEPT_INDEXES)
@@ -99,6 +96,18 @@ def _state_for(path: Path, device: int, file_signature: tuple[int, ...]) -> _Pac
 
 def _state_of(pack: PackFile) -> _PackState:
     return _state_for(pack.path, pack.status.st_dev, signature(pack.status))
+
+
+def _require_real_names_once(pack: PackFile, channel: Channel) -> None:
+    state = _state_of(pack)
+    if state.suspicion is None:
+        try:
+            require_real_names(pack, channel)
+            state.suspicion = ""
+        except SuspectPackError as error:
+            state.suspicion = str(error)
+    if state.suspicion:
+        raise SuspectPackError(state.suspicion)
 
 
 def _index_of(pack: PackFile) -> Index:

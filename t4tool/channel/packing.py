@@ -33,9 +33,11 @@ def pack_channel(channel: Channel, options: PackOptions, workers: Workers) -> It
             return True
         return survey.not_in_pack or survey.of_other_size or (options.overwrite and survey.loose)
 
-    default_age = DEFAULT_MIN_AGE if options.delete_loose else 0
+    min_age = options.min_age
+    if min_age is None:
+        min_age = DEFAULT_MIN_AGE if options.delete_loose else 0
     with working_on(channel, workers, has_work, dry_run=options.dry_run) as work:
-        work.require_age(default_age if options.min_age is None else options.min_age)
+        work.require_age(min_age)
         result = _rebuild(work, options) if options.overwrite and work.survey.pack else _add(work, options)
         yield result
         if not options.delete_loose or not has_deletable(work.survey):
@@ -48,7 +50,7 @@ def pack_channel(channel: Channel, options: PackOptions, workers: Workers) -> It
             for name in survey.not_in_pack + survey.of_other_size:
                 raise changed(channel.folder / name)
             work = Work(survey, workers, work.lock)
-            work.require_age(default_age if options.min_age is None else options.min_age)
+            work.require_age(min_age)
             yield delete_loose(work)
 
 
@@ -63,7 +65,7 @@ def _add(work: Work, options: PackOptions) -> Result:
     if not new and not grown:
         return _nothing_to_add(survey)
 
-    width = choose_width(survey, new + grown, options.num_pts_feats)
+    width, notes = choose_width(survey, new + grown, options.num_pts_feats)
     kept = {name: survey.packed[name] for name in survey.packed.keys() - grown}
     if pack and kept and width != pack.index.width:
         raise DataError(
@@ -72,8 +74,9 @@ def _add(work: Work, options: PackOptions) -> Result:
         )
     plan = Plan(layout_for(survey, width), options.level, new + grown, kept)
     detail = f"{len(new) + len(grown):,} appended" if pack else ""
-    notes = (f"{some(grown)}: packed before while still being copied, and whole now",) if grown else ()
-    result = Result("packed", detail=detail, notes=notes + _width_note(width, options))
+    if grown:
+        notes.append(f"{some(grown)}: packed before while still being copied, and packed again now")
+    result = Result("packed", detail=detail, notes=notes)
     return carry_out(plan._replace(real_names=comparison.vouches_for_names()), work, result)
 
 
@@ -108,14 +111,6 @@ def _rebuild(work: Work, options: PackOptions) -> Result:
         unvouched = {name for name in comparison.those(Match.SAME) if survey.packed[name].unvouched}
     if not survey.loose:
         return _nothing_to_add(survey)
-    width = choose_width(survey, survey.loose, options.num_pts_feats)
+    width, doubts = choose_width(survey, survey.loose, options.num_pts_feats)
     plan = Plan(layout_for(survey, width), options.level, list(survey.loose), unvouched=unvouched)
-    return carry_out(
-        plan, work, Result("packed", detail="rebuilt", notes=(*notes, *_width_note(width, options)))
-    )
-
-
-def _width_note(width: int, options: PackOptions) -> tuple[str, ...]:
-    if options.num_pts_feats in (None, width):
-        return ()
-    return (f"the metainfo gives {width} columns, which overrules --num-pts-feats",)
+    return carry_out(plan, work, Result("packed", detail="rebuilt", notes=notes + doubts))

@@ -50,7 +50,7 @@ def unpack_channel(
         place = "" if in_place else f" in {target.folder}"
         if saved:
             raw_bytes = sum(entry.raw_bytes for entry in saved)
-            yield Result("unpacked", len(saved), raw_bytes, detail=place.strip(), notes=tuple(notes))
+            yield Result("unpacked", len(saved), raw_bytes, detail=place.strip(), notes=notes)
         elif not missing:
             yield Result("skip", detail=f"all {counted(len(pack.index.entries), 'frame')} are loose{place}")
         if damaged := [entry.name for entry in set(missing).difference(saved)]:

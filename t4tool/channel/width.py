@@ -11,22 +11,30 @@ from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS, MAX_COLUMNS, MAX_FRAME_BYT
 _LIKELY_WIDTHS = DEFAULT_NUM_PTS_FEATS, 7
 
 
-def choose_width(survey: Survey, names: Collection[str], option: int | None) -> int:
-    """Return the width of the loose frames in `names`, having checked that each fits it."""
+def choose_width(survey: Survey, names: Collection[str], option: int | None) -> tuple[int, list[str]]:
+    """Return the width of the loose frames in `names`, which each of them fits, and any doubts about it."""
     sizes = {name: survey.loose_size(name) for name in names}
 
     def misfits(width: int) -> list[str]:
         return [name for name, size in sizes.items() if size % (4 * width)]
 
+    notes = []
     cure = "copy the frame again, or give the right width with --num-pts-feats"
     if (width := _metainfo_width(survey.channel)) is not None:
         source, cure = "as the metainfo says", "copy the frame again, or mend the metainfo"
+        if option not in (None, width):
+            notes.append(f"the metainfo gives {width} columns, which overrules --num-pts-feats")
     elif (width := option) is not None:
         source = "as --num-pts-feats says"
     elif survey.pack and survey.packed:
         width, source, cure = survey.pack.index.width, "as in the pack", "copy the frame again"
     else:
         width, source = min(_LIKELY_WIDTHS, key=lambda width: len(misfits(width))), "the likeliest width"
+        if any(sizes.values()) and not any(map(misfits, _LIKELY_WIDTHS)):
+            notes.append(
+                f"taken for {width} columns, but the file sizes also fit {max(_LIKELY_WIDTHS)}; if that is "
+                "right, pack with --overwrite and --num-pts-feats"
+            )
 
     if not MIN_COLUMNS <= width <= MAX_COLUMNS:
         raise DataError(
@@ -41,7 +49,7 @@ def choose_width(survey: Survey, names: Collection[str], option: int | None) -> 
     for name, size in sizes.items():
         if size > MAX_FRAME_BYTES:
             raise too_large(survey.channel.folder / name)
-    return width
+    return width, notes
 
 
 def _metainfo_width(channel: Channel) -> int | None:

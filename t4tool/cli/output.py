@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TextIO
 
-from t4tool.errors import BusyError, DataError
+from t4tool.errors import BusyError, DataError, naming
 
 EXIT_DATA, EXIT_ENVIRONMENT, EXIT_BUSY = 1, 3, 75
 
@@ -105,5 +105,5 @@ class Console:
 
     def _print(self, text: str, stream: TextIO | None) -> None:
         if stream:  # None if it was closed at the start
-            with self.hide_progress():
+            with self.hide_progress(), naming(stream.name):
                 stream.write(f"{text}\n")
