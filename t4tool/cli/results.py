@@ -81,7 +81,8 @@ class ResultRun(ChannelRun):
 
     def finish(self) -> int:
         totals, n_channels = self._totals, self.statuses.total()
-        counts = [f"{n:,} {'skipped' if status == 'skip' else status}" for status, n in self.statuses.items()]
+        words = {"skip": "skipped"} | {s: f"to {verb.lower()}" for s, verb in _WOULD.items() if self.dry_run}
+        counts = [f"{n:,} {words.get(status, status)}" for status, n in self.statuses.items()]
         clauses = [": ".join(filter(None, [counted(n_channels, "channel"), ", ".join(counts)]))]
         if totals["frames"]:
             clauses.append(sizes_text(totals["raw_bytes"], totals["packed_bytes"]))
