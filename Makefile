@@ -1,0 +1,68 @@
+# `make` builds t4tool.pyz. It needs Python 3.10 or later, a C compiler and, the first time, PyPI.
+PYTHON ?= python3
+BIN := .venv/bin
+
+CORE := t4tool/_core.abi3.so
+CORE_SOURCES := $(wildcard csrc/*.c csrc/*.h) csrc/ffi_build.py
+SOURCES := $(sort $(shell find t4tool launcher -type f ! -name '*.so' ! -path '*/__pycache__/*' ! -path '*/.*'))
+# Named after the list of sources, so that removing one counts as a change.
+SOURCE_LIST := build/sources-$(firstword $(shell echo $(SOURCES) $(CORE_SOURCES) | cksum))
+
+.PHONY: dev demo test lint check-install bench stress slurm clean
+
+t4tool.pyz: build.py requirements/bundle.txt $(SOURCES) $(CORE_SOURCES) $(SOURCE_LIST) .venv/has-build
+	$(BIN)/python build.py
+
+$(SOURCE_LIST):
+	@mkdir -p build && rm -f build/sources-* && touch $@
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 10) or sys.exit("Building needs Python 3.10 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+# One pip at a time, also under `make -j`.
+.venv/has-dev: requirements/bundle.txt .venv/has-build
+.venv/has-build .venv/has-dev: .venv/has-%: requirements/%.txt | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --requirement requirements/$*.txt
+	@touch $@
+
+$(CORE): $(CORE_SOURCES) .venv/has-build
+	$(BIN)/python csrc/ffi_build.py
+
+# All that `.venv/bin/python -m t4tool` and the tests need.
+dev: .venv/has-dev $(CORE)
+
+demo: t4tool.pyz .venv/has-dev
+	rm -rf build/demo
+	$(BIN)/python -m tests.synthetic build/demo
+	./t4tool.pyz pack build/demo
+	./t4tool.pyz verify build/demo
+	./t4tool.pyz delete build/demo
+	./t4tool.pyz info build/demo
+
+test: t4tool.pyz dev
+	$(BIN)/python -m pytest
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Slow: installs the project in three ways, and builds the file again from a fresh copy.
+check-install: t4tool.pyz .venv/has-dev
+	$(BIN)/python -m pytest tests/distribution/check_install.py
+
+bench: t4tool.pyz dev
+	$(BIN)/python -m tests.bench $(SUITES)
+
+stress: t4tool.pyz dev
+	$(BIN)/python -m tests.stress --trials 300
+
+slurm: t4tool.pyz dev
+	$(BIN)/python -m tests.slurm
+
+clean:
+	rm -rf build dist t4tool.pyz $(CORE) *.egg-info .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	find csrc launcher t4tool tests -name __pycache__ -prune -exec rm -rf {} +
+
+-include csrc/checks.mk

@@ -1,0 +1,151 @@
+"""Build t4tool.pyz: the package, its C core and its libraries for every supported Python, in one file."""
+
+import argparse
+import hashlib
+import json
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from fnmatch import fnmatch
+from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
+
+from csrc import ffi_build
+
+ROOT = Path(__file__).resolve().parent
+REQUIREMENTS = ROOT / "requirements/bundle.txt"
+PYTHON_VERSIONS = "3.10", "3.11", "3.12", "3.13"
+GLIBC_FLOOR = 2, 17
+WHEEL_PLATFORM = "manylinux2014"  # the wheels' name for that floor
+MAX_BYTES = 45_000_000
+
+# Every start reads the archive's directory, so a file that never runs costs time as well as room.
+UNUSED = [
+    *("*/tests/*", "*.pyi", "*.pxd", "*.pyx", "*.typed"),
+    *("*.dist-info/RECORD", "*.dist-info/WHEEL", "*.dist-info/*_*.txt"),
+    *("cffi/*", "_yaml/*"),  # a compiled module needs only _cffi_backend
+    *("numpy/distutils/*", "numpy/f2py/*", "numpy/testing/*", "numpy/_pyinstaller/*", "numpy/doc/*"),
+    *("numpy/conftest.py", "numpy/compat/*", "numpy/core/*", "numpy/_core/include/*", "numpy/_core/lib/*"),
+    *("numpy/_core/_simd.*", "numpy/_core/_[!m]*_tests.*", "numpy/random/_examples/*", "numpy/random/lib/*"),
+    *("tqdm/contrib/*", "tqdm/*.1", "tqdm/*.sh"),
+]
+LICENCE = re.compile(r"(?i)/(licen[cs]e|copying|notice)")
+
+
+def run(*command: str | Path) -> str:
+    environment = {**os.environ, "LC_ALL": "C"}
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    if done.returncode:
+        sys.exit(f"{done.stderr}build: failed: {' '.join(map(str, command))}")
+    return done.stdout
+
+
+def download_wheels(cpu: str) -> list[Path]:
+    """The pinned wheels for every Python version. They are kept, so that later builds need no network."""
+    wanted = repr([REQUIREMENTS.read_text(), PYTHON_VERSIONS, WHEEL_PLATFORM])
+    folder = ROOT / "build/wheels" / f"{cpu}-{hashlib.sha256(wanted.encode()).hexdigest()[:12]}"
+    complete = folder / "complete"
+    if not complete.exists():
+        pip = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:"]
+        for version in PYTHON_VERSIONS:
+            tags = f"--platform={WHEEL_PLATFORM}_{cpu}", f"--python-version={version}", "--implementation=cp"
+            run(*pip, *tags, "--requirement", REQUIREMENTS, "--dest", folder)
+        complete.touch()
+    return sorted(folder.glob("*.whl"))
+
+
+def is_needed(name: str) -> bool:
+    return bool(LICENCE.search(name)) or not any(fnmatch(name, pattern) for pattern in UNUSED)
+
+
+def add_libraries(tree: Path, wheels: list[Path]) -> None:
+    """Merge the wheels. One tree serves every version, since an extension's name carries its ABI."""
+    for wheel in wheels:
+        with ZipFile(wheel) as archive:
+            names = [name for name in archive.namelist() if is_needed(name) and not (tree / name).exists()]
+            archive.extractall(tree, names)
+    shutil.copytree(ROOT / "requirements/licenses", tree / "licenses")  # those that the wheels leave out
+    # NumPy's files have been through patchelf, after which strip can corrupt them.
+    extensions = [path for path in tree.rglob("*.so") if not str(path.relative_to(tree)).startswith("numpy")]
+    run("strip", "--strip-debug", *extensions)
+
+
+def add_package(tree: Path) -> None:
+    package = tree / "t4tool"
+    shutil.copytree(ROOT / "t4tool", package, ignore=shutil.ignore_patterns("__pycache__", "*.so", ".*"))
+    # Python's own link command may name its folder as a place to look for libraries.
+    os.environ["LDSHARED"] = f"{os.environ.get('CC', 'cc')} -shared -Wl,--build-id=none"
+    core = ffi_build.build(package)
+    run("strip", core)
+    check_glibc_floor(core)
+
+
+def check_glibc_floor(library: Path) -> None:
+    floor = ".".join(map(str, GLIBC_FLOOR))
+    listing = run("readelf", "--wide", "--dyn-syms", "--version-info", library)
+    too_new = {
+        symbol
+        for symbol, version in re.findall(r"((?:\w+@)?GLIBC_([\w.]+))", listing)
+        if not version[0].isdigit() or tuple(map(int, version.split("."))) > GLIBC_FLOOR
+    }
+    if too_new:
+        sys.exit(f"build: the C core must run on glibc {floor}, but needs {', '.join(sorted(too_new))}")
+
+
+def bundle(tree: Path, target: Path) -> None:
+    options = "--reproducible", "--uncompressed", "--entry-point=t4tool.cli.main:main"
+    run(sys.executable, "-m", "shiv", *options, "--site-packages", tree, "--output-file", target)
+
+
+def add_member(archive: ZipFile, name: str, content: bytes, compression: int) -> None:
+    member = ZipInfo(name)  # with a fixed date
+    member.external_attr = 0o100644 << 16
+    archive.writestr(member, content, compression)
+
+
+def fit_launcher(bundled: Path, target: Path, cpu: str) -> None:
+    """Compress shiv's archive, with our launcher in place of its own, which is not safe on shared storage."""
+    launcher = {
+        "__main__.py": (ROOT / "launcher/__main__.py").read_bytes(),
+        **{name: (ROOT / name).read_bytes() for name in ("launcher/__init__.py", "launcher/cache.py")},
+    }
+    with ZipFile(bundled) as source, target.open("wb") as file:
+        contents_hash = json.loads(source.read("environment.json"))["build_id"]
+        build = hashlib.sha256(b"".join([contents_hash.encode(), *launcher.values()])).hexdigest()[:16]
+        file.write(f"#!/usr/bin/env python3\n# {build} {cpu} {' '.join(PYTHON_VERSIONS)}\n".encode())
+        with ZipFile(file, "w") as archive:
+            # Python opens the file anew for each of these. Coming first, they lie at the same offsets in
+            # the next build, which may have replaced the file in between.
+            for name, content in launcher.items():
+                add_member(archive, name, content, ZIP_STORED)
+            for name in source.namelist():
+                if name.startswith("site-packages/"):
+                    add_member(archive, name, source.read(name), ZIP_DEFLATED)
+    target.chmod(0o755)
+
+
+def build(target: Path) -> None:
+    cpu = platform.machine()
+    if sys.platform != "linux" or cpu not in ("x86_64", "aarch64"):
+        sys.exit(f"build: the file is for Linux on x86_64 or aarch64, not {sys.platform} on {cpu}")
+    with tempfile.TemporaryDirectory(prefix=".build-", dir=target.parent) as folder:
+        tree, bundled, finished = (Path(folder, name) for name in ("tree", "shiv.pyz", target.name))
+        add_package(tree)
+        add_libraries(tree, download_wheels(cpu))
+        bundle(tree, bundled)
+        fit_launcher(bundled, finished, cpu)
+        n_bytes = finished.stat().st_size
+        if n_bytes >= MAX_BYTES:
+            sys.exit(f"build: the file has grown to {n_bytes:,} bytes; the limit is {MAX_BYTES:,}")
+        finished.replace(target)
+    print(f"Built {target.name}: {n_bytes / 1e6:.1f} MB, for {cpu}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("target", nargs="?", type=Path, default=ROOT / "t4tool.pyz")
+    build(parser.parse_args().target.resolve())

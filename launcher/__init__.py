@@ -1,0 +1,101 @@
+"""Run t4tool from the user's cache of the file's contents.
+
+Every start compiles this module, so all that a warm start can do without is in `launcher.cache`.
+"""
+
+import _imp
+import marshal
+import os
+import signal
+import sys
+from importlib.machinery import ModuleSpec
+from importlib.util import spec_from_file_location
+
+# For each module, the path and size of its own file and then of those that it needs beside it.
+Index = dict[str, list[tuple[str, int]]]
+INDEX_NAME = f"index.{sys.implementation.cache_tag}"
+
+
+def cache_roots() -> list[str]:
+    places = (
+        os.getenv("XDG_CACHE_HOME"),
+        os.path.expanduser("~/.cache"),
+        os.getenv("TMPDIR"),
+        "/tmp",
+        "/var/tmp",
+    )
+    return [f"{place}/t4tool-{os.geteuid()}" for place in places if place and os.path.isabs(place)]
+
+
+def enter(root: str) -> str:
+    """A path to `root`, if that is private, which no renaming of the folders above it can redirect."""
+    descriptor = os.open(root, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW)
+    status = os.fstat(descriptor)
+    if status.st_uid != os.geteuid() or status.st_mode & 0o077:
+        os.close(descriptor)
+        raise PermissionError("Open to other users")
+    return f"/proc/self/fd/{descriptor}"
+
+
+def is_intact(path: str, size: int) -> bool:
+    try:
+        return os.stat(path).st_size == size
+    except OSError:
+        return False
+
+
+class Bundle:
+    """Finds the bundled modules. Each is checked on import, so a start pays only for those that it uses."""
+
+    def __init__(self, archive: str, build: str) -> None:
+        self.archive, self.build = archive, build
+        self.index: Index = {}
+        for root in cache_roots():
+            try:
+                self.folder = f"{enter(root)}/{build}"
+                with open(f"{self.folder}/{INDEX_NAME}", "rb", buffering=0) as file:
+                    self.index = marshal.loads(file.read())
+                return
+            except (OSError, EOFError, ValueError):
+                continue
+        self.unpack()
+
+    def unpack(self) -> None:
+        with open(self.archive, "rb") as file:
+            if self.build.encode() not in file.read(256):
+                raise OSError(f"{sys.argv[0]} was overwritten while it ran; run the command again")
+        from launcher.cache import unpack
+
+        self.folder, self.index = unpack(self.archive, self.build)
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        files = self.index.get(name)
+        if not files:
+            return None
+        if not all(is_intact(f"{self.folder}/{file}", size) for file, size in files):
+            # Unpacking imports modules. Another thread may be halfway through one, and need this lock.
+            _imp.release_lock()
+            try:
+                self.unpack()
+            finally:
+                _imp.acquire_lock()
+        return spec_from_file_location(name, f"{self.folder}/{files[0][0]}")
+
+
+def run(descriptor: int, build: str) -> int:
+    """Run the command from the archive that is open as `descriptor`."""
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # no traceback before the command takes over
+    archive = f"/proc/self/fd/{descriptor}"
+    __path__[:] = [f"{archive}/launcher"]
+    # Nothing comes from PYTHONPATH or site-packages, and bytecode is kept in the private cache.
+    standard = os.path.dirname(os.__file__)
+    sys.path[:] = [standard, *(entry for entry in sys.path if entry.endswith("/lib-dynload"))]
+    sys.dont_write_bytecode, sys.pycache_prefix = False, None
+    try:
+        sys.meta_path.insert(0, Bundle(archive, build))
+        from t4tool.cli.main import main
+    except OSError as error:
+        print(f"t4tool cannot start: {error}", file=sys.stderr)
+        return 3
+    return main()
