@@ -22,6 +22,7 @@ PYTHON_VERSIONS = "3.10", "3.11", "3.12", "3.13"
 GLIBC_FLOOR = 2, 17
 WHEEL_PLATFORM = "manylinux2014"  # the wheels' name for that floor
 MAX_BYTES = 45_000_000
+LAUNCHER = "__main__.py", "launcher/__init__.py", "launcher/cache.py"
 
 # Every start reads the archive's directory, so a file that never runs costs time as well as room.
 UNUSED = [
@@ -34,6 +35,16 @@ UNUSED = [
     *("tqdm/contrib/*", "tqdm/*.1", "tqdm/*.sh"),
 ]
 LICENCE = re.compile(r"(?i)/(licen[cs]e|copying|notice)")
+
+# The launcher reads the second line. -S skips the start-up hooks of whatever is installed, which can take
+# longer than a command; it takes a shell to pass it, since the `env` of older systems cannot.
+HEADER = """\
+#!/bin/sh
+# {build} {cpu} {versions}
+command -v python3 >/dev/null && exec python3 -S -- "$0" "$@"
+echo "t4tool needs CPython (one of {versions}), and found no python3 on PATH" >&2
+exit 3
+"""
 
 
 def run(*command: str | Path) -> str:
@@ -76,7 +87,9 @@ def add_libraries(tree: Path, wheels: list[Path]) -> None:
 
 def add_package(tree: Path) -> None:
     package = tree / "t4tool"
-    shutil.copytree(ROOT / "t4tool", package, ignore=shutil.ignore_patterns("__pycache__", "*.so", ".*"))
+    shutil.copytree(
+        ROOT / "t4tool", package, ignore=shutil.ignore_patterns("__pycache__", "*.so", "*.pyi", ".*")
+    )
     # Python's own link command may name its folder as a place to look for libraries.
     os.environ["LDSHARED"] = f"{os.environ.get('CC', 'cc')} -shared -Wl,--build-id=none"
     core = ffi_build.build(package)
@@ -109,14 +122,11 @@ def add_member(archive: ZipFile, name: str, content: bytes, compression: int) ->
 
 def fit_launcher(bundled: Path, target: Path, cpu: str) -> None:
     """Compress shiv's archive, with our launcher in place of its own, which is not safe on shared storage."""
-    launcher = {
-        "__main__.py": (ROOT / "launcher/__main__.py").read_bytes(),
-        **{name: (ROOT / name).read_bytes() for name in ("launcher/__init__.py", "launcher/cache.py")},
-    }
+    launcher = {name: (ROOT / "launcher" / Path(name).name).read_bytes() for name in LAUNCHER}
     with ZipFile(bundled) as source, target.open("wb") as file:
         contents_hash = json.loads(source.read("environment.json"))["build_id"]
         build = hashlib.sha256(b"".join([contents_hash.encode(), *launcher.values()])).hexdigest()[:16]
-        file.write(f"#!/usr/bin/env python3\n# {build} {cpu} {' '.join(PYTHON_VERSIONS)}\n".encode())
+        file.write(HEADER.format(build=build, cpu=cpu, versions=" ".join(PYTHON_VERSIONS)).encode())
         with ZipFile(file, "w") as archive:
             # Python opens the file anew for each of these. Coming first, they lie at the same offsets in
             # the next build, which may have replaced the file in between.

@@ -6,7 +6,6 @@ Every start compiles this module, so all that a warm start can do without is in 
 import _imp
 import marshal
 import os
-import signal
 import sys
 from importlib.machinery import ModuleSpec
 from importlib.util import spec_from_file_location
@@ -84,14 +83,16 @@ class Bundle:
 
 def run(descriptor: int, build: str) -> int:
     """Run the command from the archive that is open as `descriptor`."""
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # no traceback before the command takes over
     archive = f"/proc/self/fd/{descriptor}"
     __path__[:] = [f"{archive}/launcher"]
     # Nothing comes from PYTHONPATH or site-packages, and bytecode is kept in the private cache.
     standard = os.path.dirname(os.__file__)
     sys.path[:] = [standard, *(entry for entry in sys.path if entry.endswith("/lib-dynload"))]
     sys.dont_write_bytecode, sys.pycache_prefix = False, None
+    import signal
+
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # no traceback before the command takes over
     try:
         sys.meta_path.insert(0, Bundle(archive, build))
         from t4tool.cli.main import main
