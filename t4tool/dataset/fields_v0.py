@@ -1,0 +1,317 @@
+"""The tables of T4 0.x.
+
+`V0_TABLES` is the format itself. Its kinds take sound values only, and mark as tolerated the nonsense that
+t4-devkit's loader lets through. `V0_AS_WRITTEN` also takes what real writers produce.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+from t4tool.dataset.kinds import (
+    BOOL,
+    TEXT,
+    TOKEN,
+    Column,
+    Field,
+    Kind,
+    ListOf,
+    Nullable,
+    Plain,
+    Record,
+    Row,
+    Rule,
+    are,
+    are_finite_numbers,
+    are_token_lists,
+    are_vectors,
+    flatten,
+    integer,
+    is_flat_list,
+    is_matrix,
+    one_of,
+    record,
+    vector,
+)
+
+DISTORTION_LENGTHS = 0, 4, 5, 8, 12, 14
+FILE_FORMATS = "jpg", "png", "pcd", "bin", "pcd.bin"
+MODALITIES = "camera", "lidar", "radar"
+VISIBILITY_LEVELS = "full", "most", "partial", "none"
+VISIBILITY_ALIASES = dict(zip(("v80-100", "v60-80", "v40-60", "v0-40"), VISIBILITY_LEVELS, strict=True))
+_SHIFT_STATES = "PARK", "REVERSE", "NEUTRAL", "HIGH", "FORWARD", "LOW", "NONE"
+
+
+def _converts_to_float(value: Any) -> bool:
+    try:
+        float(value)
+    except (TypeError, ValueError, OverflowError):
+        return False
+    return True
+
+
+def _passes_for_quaternion(value: Any) -> bool:
+    if type(value) is list:
+        return len(value) in (0, 4) and all(map(_converts_to_float, value))
+    return value == {} or _converts_to_float(value)
+
+
+def _passes_for_box(value: Any) -> bool:
+    try:
+        xmin, ymin, xmax, ymax = value
+        return not (xmax < xmin or ymax < ymin)
+    except (TypeError, ValueError, RecursionError):
+        return False
+
+
+def _is_rectangular(value: Any) -> bool:
+    level = [value]
+    while list in map(type, level):
+        if not are(level, list) or len(set(map(len, level))) > 1:
+            return False
+        level = flatten(level)
+    return True
+
+
+def _are_boxes(values: Column) -> bool:
+    return are_vectors(values, 4) and all(x0 <= x1 and y0 <= y1 for x0, y0, x1, y1 in values)
+
+
+def _are_floats(values: Column) -> bool:
+    return are(values, float) and are_finite_numbers(values)
+
+
+def _as_float(value: Any) -> Any:
+    return float(value) if are_finite_numbers([value]) else value
+
+
+def _models_match_flag(row: Row) -> tuple[str, str] | None:
+    is_automatic = row.get("automatic_annotation", False)
+    if is_automatic is (row.get("autolabel_metadata") is None):
+        cause = "needs a list, since it is" if is_automatic else "has to be null, since it is not"
+        return "autolabel_metadata", f"{cause} an automatic_annotation"
+    return None
+
+
+_INT = integer(tolerates=lambda value: type(value) is bool)
+_FLOAT = Plain("a float, such as 1.0", _are_floats, lambda value: type(value) is float, _as_float)
+_UNIT = Plain(
+    "a float from 0.0 to 1.0",
+    lambda values: _are_floats(values) and all(0 <= value <= 1 for value in values),
+    respell=_as_float,
+)
+_VEC3 = vector(3)
+_QUATERNION = replace(vector(4), tolerates=_passes_for_quaternion)
+_INTRINSIC = Plain(
+    "3 lists of 3 numbers, 9 numbers or []",
+    lambda values: all(value == [] or is_matrix(value) for value in values),
+    lambda value: value == [[]] or is_matrix(value, is_flat_list),
+)
+_DISTORTION = Plain(
+    "a list of 0, 4, 5, 8, 12 or 14 numbers",
+    lambda values: are_vectors(values, *DISTORTION_LENGTHS),
+    lambda value: value == [[]] or is_flat_list(value, *DISTORTION_LENGTHS),
+)
+_TOKENS = Plain(
+    "a list of tokens",
+    are_token_lists,
+    lambda value: type(value) is str or (type(value) is dict and all(value)),
+)
+_BOX = Plain("[xmin, ymin, xmax, ymax] with each min up to its max", _are_boxes, _passes_for_box)
+_POINTS = Plain(
+    "a list of [x, y] pairs",
+    lambda values: are(values, list) and are_vectors(flatten(values), 2),
+    _is_rectangular,
+)
+_MASK = record(size=ListOf(_INT), counts=TEXT)
+_SWITCH = one_of("on", "off")
+INDICATORS = record(left=_SWITCH, right=_SWITCH, hazard=_SWITCH)
+
+
+def _optional(kind: Kind) -> Field:
+    return Field(Nullable(kind), None)
+
+
+def _ref(table: str) -> Field:
+    return Field(TOKEN, targets=(table,))
+
+
+def _refs(table: str) -> Field:
+    return Field(_TOKENS, targets=(table,))
+
+
+def _link(*tables: str) -> Field:
+    """A token, or "" for none."""
+    return Field(TEXT, targets=tables)
+
+
+def _table(rule: Rule | None = None, /, **fields: Kind | Field) -> Record:
+    return record(rule, token=TOKEN, **fields)
+
+
+_MODELS = _optional(ListOf(record(name=TEXT, score=_UNIT, uncertainty=_optional(_UNIT)), unwrap="models"))
+
+
+def _label_table(**fields: Kind | Field) -> Record:
+    return _table(
+        _models_match_flag, **fields, automatic_annotation=Field(BOOL, False), autolabel_metadata=_MODELS
+    )
+
+
+_REQUIRED = {
+    "attribute": _table(name=TEXT, description=TEXT),
+    "calibrated_sensor": _table(
+        sensor_token=_ref("sensor"),
+        translation=_VEC3,
+        rotation=_QUATERNION,
+        camera_intrinsic=_INTRINSIC,
+        camera_distortion=_DISTORTION,
+    ),
+    "category": _table(
+        name=TEXT,
+        description=TEXT,
+        index=_optional(_INT),
+        has_orientation=Field(BOOL, False),
+        has_number=Field(BOOL, False),
+    ),
+    "ego_pose": _table(
+        translation=_VEC3,
+        rotation=_QUATERNION,
+        timestamp=_INT,
+        twist=_optional(vector(6)),
+        acceleration=_optional(_VEC3),
+        geocoordinate=_optional(_VEC3),
+    ),
+    "instance": _table(
+        category_token=_ref("category"),
+        instance_name=TEXT,
+        nbr_annotations=_INT,
+        first_annotation_token=_link("sample_annotation", "object_ann"),
+        last_annotation_token=_link("sample_annotation", "object_ann"),
+    ),
+    "log": _table(logfile=TEXT, vehicle=TEXT, data_captured=TEXT, location=TEXT),
+    "map": _table(log_tokens=_refs("log"), category=TEXT, filename=TEXT),
+    "sample": _table(timestamp=_INT, scene_token=_ref("scene"), next=_link("sample"), prev=_link("sample")),
+    "sample_annotation": _label_table(
+        sample_token=_ref("sample"),
+        instance_token=_ref("instance"),
+        attribute_tokens=_refs("attribute"),
+        visibility_token=_ref("visibility"),
+        translation=_VEC3,
+        size=_VEC3,
+        rotation=_QUATERNION,
+        num_lidar_pts=_INT,
+        num_radar_pts=_INT,
+        next=_link("sample_annotation"),
+        prev=_link("sample_annotation"),
+        velocity=_optional(_VEC3),
+        acceleration=_optional(_VEC3),
+    ),
+    "sample_data": _table(
+        sample_token=_link("sample"),
+        ego_pose_token=_ref("ego_pose"),
+        calibrated_sensor_token=_ref("calibrated_sensor"),
+        filename=TEXT,
+        fileformat=one_of(*FILE_FORMATS),
+        width=_INT,
+        height=_INT,
+        timestamp=_INT,
+        is_key_frame=BOOL,
+        next=_link("sample_data"),
+        prev=_link("sample_data"),
+        is_valid=Field(BOOL, True),
+        info_filename=_optional(TEXT),
+        autolabel_metadata=_MODELS,
+    ),
+    "scene": _table(
+        name=TEXT,
+        description=TEXT,
+        log_token=_ref("log"),
+        nbr_samples=_INT,
+        first_sample_token=_ref("sample"),
+        last_sample_token=_ref("sample"),
+    ),
+    "sensor": _table(channel=TEXT, modality=one_of(*MODALITIES)),
+    "visibility": _table(level=replace(TEXT, tolerates=lambda value: True), description=TEXT),
+}
+_OPTIONAL = {
+    "lidarseg": _table(filename=TEXT, sample_data_token=_ref("sample_data")),
+    "object_ann": _label_table(
+        sample_data_token=_ref("sample_data"),
+        instance_token=_ref("instance"),
+        category_token=_ref("category"),
+        attribute_tokens=_refs("attribute"),
+        bbox=_BOX,
+        mask=_optional(_MASK),
+        orientation=_optional(_FLOAT),
+        number=_optional(_INT),
+    ),
+    "surface_ann": _label_table(
+        sample_data_token=_ref("sample_data"), category_token=_ref("category"), mask=_optional(_MASK)
+    ),
+    "keypoint": _table(
+        sample_data_token=_ref("sample_data"),
+        instance_token=_ref("instance"),
+        category_tokens=_refs("category"),
+        keypoints=_POINTS,
+        num_keypoints=_INT,
+    ),
+    "vehicle_state": _table(
+        timestamp=_INT,
+        accel_pedal=_optional(_FLOAT),
+        brake_pedal=_optional(_FLOAT),
+        steer_pedal=_optional(_FLOAT),
+        steering_tire_angle=_optional(_FLOAT),
+        steering_wheel_angle=_optional(_FLOAT),
+        shift_state=_optional(one_of(*_SHIFT_STATES)),
+        indicators=_optional(INDICATORS),
+        additional_info=_optional(record(speed=_optional(_FLOAT))),
+    ),
+    "traffic_light": _table(instance_token=_ref("instance"), primitive_id=TOKEN),
+}
+
+V0_TABLES = _REQUIRED | _OPTIONAL  # in the order of their FMT rules
+V0_REQUIRED_TABLES = tuple(_REQUIRED)
+
+
+def _or_blank(table: str, key: str) -> Field:
+    """The field of `table`, where absence and null also stand for ""."""
+    return V0_TABLES[table].fields[key]._replace(kind=TEXT, default="")
+
+
+_ANYTHING = Field(Plain("anything", lambda values: True), None)  # for values that conversion does not use
+_WAY_ID = _optional(Plain("a way's ID", lambda values: are(values, str, int)))
+_WRITERS_WAYS: dict[str, dict[str, Field]] = {
+    "attribute": {"description": _optional(TEXT)},
+    "calibrated_sensor": {"camera_distortion": Field(_DISTORTION, [])},
+    "category": {"description": _optional(TEXT)},
+    "instance": {"instance_name": Field(TEXT, "")},
+    "log": {"data_captured": Field(TEXT, alias="date_captured")},
+    "map": {"category": _ANYTHING},
+    "sample_annotation": {"visibility_token": _or_blank("sample_annotation", "visibility_token")},
+    "sample_data": {
+        "sample_token": Field(Nullable(TEXT), targets=("sample",)),
+        "fileformat": Field(one_of(*FILE_FORMATS, "json")),
+        "autolabel_metadata": _ANYTHING,
+    },
+    "visibility": {"description": _optional(TEXT)},
+    "object_ann": {
+        "bbox": _optional(replace(_BOX, respell=lambda value: None if value == [] else value)),
+        "mask": _optional(record(size=_optional(ListOf(_INT)), counts=_optional(TEXT))),
+    },
+    "surface_ann": {"category_token": _link("category")},
+    "keypoint": {"automatic_annotation": Field(BOOL, False), "autolabel_metadata": _MODELS},
+    "vehicle_state": {
+        "shift_state": _optional(one_of(*_SHIFT_STATES, "DRIVE")),
+        "additional_info": _ANYTHING,
+    },
+    "traffic_light": {"primitive_id": _WAY_ID},
+}
+
+V0_AS_WRITTEN = {
+    name: Record({**table.fields, **_WRITERS_WAYS.get(name, {})}, ignores_other_keys=True)
+    for name, table in V0_TABLES.items()
+}
+# No part of the format, but some datasets have it.
+V0_AS_WRITTEN["traffic_light_instance_map"] = Record(
+    {"instance_token": _ref("instance"), "traffic_light_linestring_id": _WAY_ID}, ignores_other_keys=True
+)

@@ -1,0 +1,102 @@
+"""What the headers of images and PCD files say. A header that makes no sense is a `DataError`."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from t4tool.errors import DataError, naming
+
+MAX_PCD_HEADER_BYTES = 1 << 16
+MAX_PCD_FIELDS = 4096
+
+_IMAGE_SIGNATURES = {"jpg": b"\xff\xd8\xff", "png": b"\x89PNG\r\n\x1a\n"}
+_PCD_DTYPES = {
+    (letter, str(size)): f"{name}{8 * size}"
+    for letter, name, sizes in [
+        ("F", "float", (4, 8)),
+        ("U", "uint", (1, 2, 4, 8)),
+        ("I", "int", (1, 2, 4, 8)),
+    ]
+    for size in sizes
+}
+
+
+class ImageHeader(NamedTuple):
+    format: str  # "jpg" or "png"
+    width: int  # as stored, whatever EXIF says about rotation
+    height: int
+
+
+class PointField(NamedTuple):
+    name: str
+    dtype: str
+
+
+class PcdHeader(NamedTuple):
+    fields: tuple[PointField, ...]  # one for each column
+    n_points: int | None
+    encoding: str  # "ascii", "binary" or "binary_compressed"
+    point_bytes: int
+    data_bytes: int  # what the file holds after the header
+
+
+@contextmanager
+def open_regular(path: Path) -> Iterator[BinaryIO]:
+    """Open a file for reading, without waiting for ever on a named pipe."""
+    with naming(path), open(path, "rb", opener=lambda p, flags: os.open(p, flags | os.O_NONBLOCK)) as file:
+        if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            raise DataError(f"{path}: not a regular file; put the real file in its place")
+        yield file
+
+
+def read_image_header(path: Path) -> ImageHeader:
+    import imagesize  # type: ignore[import-untyped]
+
+    with open_regular(path) as file:
+        start = file.read(8)
+        for image_format, signature in _IMAGE_SIGNATURES.items():
+            if start.startswith(signature):
+                file.seek(0)
+                width, height = imagesize.get(file, exif_rotation=False)
+                if width > 0 and height > 0:
+                    return ImageHeader(image_format, width, height)
+    raise DataError(f"{path}: has no JPEG or PNG header that gives a size; restore the image")
+
+
+def read_pcd_header(path: Path) -> PcdHeader:
+    with open_regular(path) as file:
+        entries: dict[str, list[str]] = {}
+        while "DATA" not in entries:
+            line = file.readline(MAX_PCD_HEADER_BYTES)
+            if not line or file.tell() > MAX_PCD_HEADER_BYTES:
+                raise DataError(f"{path}: has no PCD header that ends in a DATA line; restore the file")
+            if words := line.decode("utf-8-sig", "replace").split():
+                entries[words[0].upper()] = words[1:]
+        data_bytes = os.fstat(file.fileno()).st_size - file.tell()
+    try:
+        fields = _pcd_fields(entries)
+        n_points = int(entries["POINTS"][0]) if entries.get("POINTS") else None
+    except (KeyError, ValueError):
+        raise DataError(
+            f"{path}: the PCD header does not give a valid SIZE, TYPE and COUNT for each of its FIELDS "
+            f"(at most {MAX_PCD_FIELDS:,} columns), or a whole number of POINTS; restore the file"
+        ) from None
+    point_bytes = sum(int(field.dtype.lstrip("floatuin")) // 8 for field in fields)
+    return PcdHeader(fields, n_points, "".join(entries["DATA"]).lower(), point_bytes, data_bytes)
+
+
+def _pcd_fields(entries: dict[str, list[str]]) -> tuple[PointField, ...]:
+    names = entries["FIELDS"]
+    counts = list(map(int, entries.get("COUNT", "1" * len(names))))
+    if min(counts) < 1 or sum(counts) > MAX_PCD_FIELDS:
+        raise ValueError
+    fields = []
+    described = zip(names, entries["TYPE"], entries["SIZE"], counts, strict=True)
+    for position, (name, letter, size, count) in enumerate(described):
+        name = f"_pad{position}" if name == "_" else name
+        columns = [name] if count == 1 else [f"{name}__{i:04d}" for i in range(count)]
+        fields += [PointField(column, _PCD_DTYPES[letter.upper(), size]) for column in columns]
+    return tuple(fields)

@@ -1,0 +1,159 @@
+"""Checking whole tables against the fields of `fields_v0` or `fields_v1`.
+
+    with collector_paused():
+        rows = read_json(path)
+        faults = table_faults("sample", rows, V0_TABLES["sample"])
+
+One pass gives two verdicts. t4-devkit's loader rejects a table that has a fault which is not `tolerated`;
+the tolerated ones are nonsense that it lets through, of which `non_finite` marks NaN and infinity.
+`mend_table` is the lenient reading. The manifest is checked with `object_faults(document, MANIFEST)`.
+"""
+
+import gc
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from copy import copy
+from itertools import repeat
+from operator import attrgetter, itemgetter
+from typing import Any, NamedTuple
+
+from t4tool.dataset.kinds import REQUIRED, Flaw, Nullable, Record, Row, are, flatten, shown
+
+Tables = dict[str, list[Row]]
+
+_PLAIN_TOKEN_CHARS = 64
+
+
+class Fault(NamedTuple):
+    """Something wrong in a table. `str(fault)` says where and what, but for the file."""
+
+    table: str
+    row: int | None  # from 0; None if the fault is not in one row
+    token: str | None
+    field: str  # such as "mask.size[0]"; "" for the whole row or table
+    cause: str  # continues a sentence about the field: "is missing"
+    tolerated: bool = False
+    non_finite: bool = False
+
+    @classmethod
+    def at(cls, table: str, position: int | None, row: object, field: str, cause: str) -> "Fault":
+        token = row.get("token") if isinstance(row, dict) else None
+        return cls(table, position, token if token and isinstance(token, str) else None, field, cause)
+
+    @property
+    def key(self) -> str:
+        """The row's own key under which the fault lies."""
+        return self.field.partition(".")[0].partition("[")[0]
+
+    def __str__(self) -> str:
+        place = self.table
+        if self.token:
+            place += f" {self.token if len(self.token) <= _PLAIN_TOKEN_CHARS else shown(self.token)}"
+        elif self.row is not None:
+            place += f" row {self.row}"
+        return f"{place}: {self.field} {self.cause}" if self.field else f"{place} {self.cause}"
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Tables hold no cycles, but the garbage collector would search them again and again as they grow."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _fault(table: str, position: int | None, row: object, flaw: Flaw) -> Fault:
+    field = "".join(f"[{key}]" if isinstance(key, int) else f".{key:.80}" for key in flaw.keys)[1:]
+    fault = Fault.at(table, position, row, field, flaw.cause)
+    return fault._replace(tolerated=flaw.tolerated, non_finite=flaw.non_finite)
+
+
+def table_faults(table: str, rows: Any, fields: Record) -> list[Fault]:
+    """Return every fault of a parsed table, which may be any JSON value, in the order of its rows."""
+    if type(rows) is not list:
+        return [Fault(table, None, None, "", f"is {shown(rows)}, not a list of records", rows in ({}, ""))]
+    flaws = sorted(fields.flaws(rows), key=attrgetter("position"))
+    return [_fault(table, flaw.position, rows[flaw.position], flaw) for flaw in flaws]
+
+
+def object_faults(document: Any, fields: Record, name: str = "manifest") -> list[Fault]:
+    return [_fault(name, None, None, flaw) for flaw in fields.flaws([document])]
+
+
+def mend_table(table: str, rows: Any, fields: Record) -> tuple[list[Fault], list[Fault]]:
+    """Read a table leniently, in place: fill in defaults, and respell what can mean only one thing.
+
+    Return the faults that remain, and those of the optional values that were not finite and are now null.
+    """
+    if type(rows) is list and are(rows, dict):
+        _fill_defaults(rows, fields)
+    faults, nulled = table_faults(table, rows, fields), []
+    mended = set()
+    for fault in faults:
+        if fault.row is not None and fault.field and fault.key in (row := rows[fault.row]):
+            kind = fields.fields[fault.key].kind
+            if fault.non_finite and fault.field == fault.key and isinstance(kind, Nullable):
+                row[fault.key] = None
+                nulled.append(fault)
+            elif (fault.row, fault.key) not in mended:
+                row[fault.key] = kind.mend(row[fault.key])
+                mended.add((fault.row, fault.key))
+    return table_faults(table, rows, fields) if faults else [], nulled
+
+
+def _fill_defaults(rows: list[Row], fields: Record) -> None:
+    for key, field in fields.fields.items():
+        if field.default is None:
+            for row in rows:
+                if key not in row:
+                    row[key] = None
+        elif field.default is not REQUIRED or field.alias:
+            for row in rows:
+                if row.get(key) is None:
+                    if field.alias in row:
+                        row[key] = row[field.alias]
+                    elif field.default is not REQUIRED:
+                        row[key] = copy(field.default)
+
+
+class Reference(NamedTuple):
+    table: str
+    field: str  # holds a token or a list of tokens; "" and null stand for none
+    targets: tuple[str, ...]
+
+
+def references(format_tables: Mapping[str, Record]) -> list[Reference]:
+    """List the references of `V0_TABLES` or `V1_TABLES`."""
+    return [
+        Reference(table, key, field.targets)
+        for table, fields in format_tables.items()
+        for key, field in fields.fields.items()
+        if field.targets
+    ]
+
+
+def dangling(reference: Reference, rows: list[Row], known: Collection[str]) -> list[Fault]:
+    """Return a fault for each token in the reference's field that is not `known`.
+
+    Values that are neither text nor a list of text are left to `table_faults`.
+    """
+    values: list[Any] = list(map(dict.get, rows, repeat(reference.field)))
+    tokens = flatten(values) if are(values, list) else values
+    if are(tokens, str, type(None)) and all(map(known.__contains__, filter(None, set(tokens)))):
+        return []
+    targets = " or ".join(reference.targets)
+    return [
+        Fault.at(reference.table, i, rows[i], reference.field, f"names {shown(token)}, which is no {targets}")
+        for i, value in enumerate(values)
+        for token in (value if type(value) is list else [value])
+        if token and type(token) is str and token not in known
+    ]
+
+
+def tokens_of(rows: list[Row]) -> set[str]:
+    """The tokens of a table that has no faults."""
+    return set(map(itemgetter("token"), rows))
