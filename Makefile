@@ -37,7 +37,7 @@ demo: t4tool.pyz .venv/has-dev
 	$(BIN)/python -m tests.synthetic build/demo
 	./t4tool.pyz pack build/demo
 	./t4tool.pyz verify build/demo
-	./t4tool.pyz delete build/demo
+	./t4tool.pyz delete --min-age 0 build/demo
 	./t4tool.pyz info build/demo
 
 test: t4tool.pyz dev

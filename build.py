@@ -19,6 +19,7 @@ from csrc import ffi_build
 ROOT = Path(__file__).resolve().parent
 REQUIREMENTS = ROOT / "requirements/bundle.txt"
 PYTHON_VERSIONS = "3.10", "3.11", "3.12", "3.13"
+CPUS = "x86_64", "aarch64"
 GLIBC_FLOOR = 2, 17
 WHEEL_PLATFORM = "manylinux2014"  # the wheels' name for that floor
 MAX_BYTES = 45_000_000
@@ -140,7 +141,7 @@ def fit_launcher(bundled: Path, target: Path, cpu: str) -> None:
 
 def build(target: Path) -> None:
     cpu = platform.machine()
-    if sys.platform != "linux" or cpu not in ("x86_64", "aarch64"):
+    if sys.platform != "linux" or cpu not in CPUS:
         sys.exit(f"build: the file is for Linux on x86_64 or aarch64, not {sys.platform} on {cpu}")
     with tempfile.TemporaryDirectory(prefix=".build-", dir=target.parent) as folder:
         tree, bundled, finished = (Path(folder, name) for name in ("tree", "shiv.pyz", target.name))

@@ -12,18 +12,11 @@ from importlib.util import spec_from_file_location
 
 # For each module, the path and size of its own file and then of those that it needs beside it.
 Index = dict[str, list[tuple[str, int]]]
-INDEX_NAME = f"index.{sys.implementation.cache_tag}"
 
-
-def cache_roots() -> list[str]:
-    places = (
-        os.getenv("XDG_CACHE_HOME"),
-        os.path.expanduser("~/.cache"),
-        os.getenv("TMPDIR"),
-        "/tmp",
-        "/var/tmp",
-    )
-    return [f"{place}/t4tool-{os.geteuid()}" for place in places if place and os.path.isabs(place)]
+_PLACES = os.getenv("XDG_CACHE_HOME"), os.path.expanduser("~/.cache"), os.getenv("TMPDIR"), "/tmp", "/var/tmp"
+ROOTS = [f"{place}/t4tool-{os.geteuid()}" for place in _PLACES if place and os.path.isabs(place)]
+# The name holds the first choice, so that only a start with the same choice goes straight to a fallback.
+INDEX_NAME = f"modules.{sys.implementation.cache_tag}{ROOTS[0].replace('/', '.')[-200:]}"
 
 
 def enter(root: str) -> str:
@@ -49,7 +42,7 @@ class Bundle:
     def __init__(self, archive: str, build: str) -> None:
         self.archive, self.build = archive, build
         self.index: Index = {}
-        for root in cache_roots():
+        for root in ROOTS:
             try:
                 self.folder = f"{enter(root)}/{build}"
                 with open(f"{self.folder}/{INDEX_NAME}", "rb", buffering=0) as file:

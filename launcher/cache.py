@@ -19,7 +19,7 @@ from typing import IO
 from zipfile import BadZipFile, ZipFile
 from zlib import error as InflateError
 
-from launcher import INDEX_NAME, Index, cache_roots, enter, is_intact
+from launcher import INDEX_NAME, ROOTS, Index, enter, is_intact
 
 _PREFIX = "site-packages/"
 _BUILDS_KEPT = 3
@@ -31,7 +31,7 @@ def unpack(archive_path: str, build: str) -> tuple[str, Index]:
     failures = []
     with ZipFile(archive_path) as archive:
         index = _index(archive)
-        for root in dict.fromkeys(cache_roots()):
+        for root in dict.fromkeys(ROOTS):
             try:
                 folder = Path(_make_root(Path(root)), build)
                 _prune(folder)
@@ -86,7 +86,7 @@ def _fill(folder: Path, archive: ZipFile, index: Index) -> None:
                 _place(folder / file, size, partial(archive.open, _PREFIX + file), incoming)
         _place(folder / INDEX_NAME, len(index_bytes), partial(BytesIO, index_bytes), incoming)
     except OSError:
-        if not any(folder.glob("index.*")):  # nobody runs from here, so give a full quota its room back
+        if not any(folder.glob("modules.*")):  # nobody runs from here, so give a full quota its room back
             shutil.rmtree(folder, ignore_errors=True)
         raise
     finally:
