@@ -16,7 +16,7 @@ Index = dict[str, list[tuple[str, int]]]
 _PLACES = os.getenv("XDG_CACHE_HOME"), os.path.expanduser("~/.cache"), os.getenv("TMPDIR"), "/tmp", "/var/tmp"
 ROOTS = [f"{place}/t4tool-{os.geteuid()}" for place in _PLACES if place and os.path.isabs(place)]
 # The name holds the first choice, so that only a start with the same choice goes straight to a fallback.
-INDEX_NAME = f"modules.{sys.implementation.cache_tag}{ROOTS[0].replace('/', '.')[-200:]}"
+INDEX_NAME = f"modules.{sys.implementation.cache_tag}{ROOTS[0].replace('/', '.')[-50:]}"
 
 
 def enter(root: str) -> str:

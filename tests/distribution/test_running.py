@@ -41,7 +41,7 @@ def test_every_command_runs_with_nothing_installed(node):
         ["sanity"],
         ["repack"],
         ["unpack"],
-        ["convert-v0"],
+        ["convert-v0", "--out=export"],
     ]
     assert {command for command, *_ in runs} == set(COMMANDS)
     for command, *options in runs:
@@ -49,7 +49,7 @@ def test_every_command_runs_with_nothing_installed(node):
         if command == "delete":
             assert not list(root.rglob("*.pcd.bin"))
     assert snapshot(root / "data/LIDAR_CONCAT") == frames
-    assert (root / "manifest.json").exists()
+    assert (node.folder / "export/manifest.json").exists()
     succeeds(node.start_script(USE_THE_LIBRARIES))
 
 
