@@ -12,6 +12,12 @@ if TYPE_CHECKING:
     from t4tool.arrays import decode_frame as decode_frame
     from t4tool.arrays import encode_frame as encode_frame
     from t4tool.arrays import write_pack as write_pack
+    from t4tool.convert.converter import FALLBACKS as FALLBACKS
+    from t4tool.convert.converter import V0Converter as V0Converter
+    from t4tool.convert.lidars import V0_BIN_FIELDS as V0_BIN_FIELDS
+    from t4tool.convert.loading import load_dataset as load_dataset
+    from t4tool.dataset.fields_v1 import DistortionModel as DistortionModel
+    from t4tool.dataset.records import T4Tables as T4Tables
     from t4tool.directories import PackStats as PackStats
     from t4tool.directories import delete_loose_frames as delete_loose_frames
     from t4tool.directories import pack_directory as pack_directory
@@ -32,6 +38,11 @@ if TYPE_CHECKING:
 
 _NAMES_BY_MODULE = {
     "arrays": ["decode_frame", "encode_frame", "write_pack"],
+    "convert.converter": ["FALLBACKS", "V0Converter"],
+    "convert.lidars": ["V0_BIN_FIELDS"],
+    "convert.loading": ["load_dataset"],
+    "dataset.fields_v1": ["DistortionModel"],
+    "dataset.records": ["T4Tables"],
     "directories": ["PackStats", "delete_loose_frames", "pack_directory", "verify_pack"],
     "errors": ["BusyError", "DamagedPackError", "DataError", "NewerPackError", "SuspectPackError"],
     "pack.index": ["PACK_SUFFIX"],

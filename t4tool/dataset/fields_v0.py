@@ -1,7 +1,7 @@
 """The tables of T4 0.x.
 
 `V0_TABLES` is the format itself. Its kinds take sound values only, and mark as tolerated the nonsense that
-t4-devkit's loader lets through. `V0_AS_WRITTEN` also takes what real writers produce.
+t4-devkit's loader lets through. `V0_AS_WRITTEN` is what conversion takes: tables as real writers make them.
 """
 
 from dataclasses import replace
@@ -28,11 +28,13 @@ from t4tool.dataset.kinds import (
     integer,
     is_flat_list,
     is_matrix,
+    number,
     one_of,
     record,
     vector,
 )
 
+MAX_INDEX = 255  # of a sensor or a category in 1.0, since points carry them in one byte
 DISTORTION_LENGTHS = 0, 4, 5, 8, 12, 14
 FILE_FORMATS = "jpg", "png", "pcd", "bin", "pcd.bin"
 MODALITIES = "camera", "lidar", "radar"
@@ -273,33 +275,45 @@ V0_TABLES = _REQUIRED | _OPTIONAL  # in the order of their FMT rules
 V0_REQUIRED_TABLES = tuple(_REQUIRED)
 
 
-def _or_blank(table: str, key: str) -> Field:
-    """The field of `table`, where absence and null also stand for ""."""
-    return V0_TABLES[table].fields[key]._replace(kind=TEXT, default="")
-
-
-_ANYTHING = Field(Plain("anything", lambda values: True), None)  # for values that conversion does not use
-_WAY_ID = _optional(Plain("a way's ID", lambda values: are(values, str, int)))
-_WRITERS_WAYS: dict[str, dict[str, Field]] = {
+_ANYTHING = Field(Plain("anything", lambda values: True), None)
+_COUNT = Field(integer(0))
+_WAY_ID = _optional(Plain("the ID of a way", lambda values: are(values, str, int)))
+_ANY_MASK = _optional(record(size=_optional(ListOf(_INT)), counts=_optional(TEXT)))
+# Wider where writers stray from the format, and narrower where 1.0 has a range.
+_DIFFERENCES: dict[str, dict[str, Field]] = {
     "attribute": {"description": _optional(TEXT)},
-    "calibrated_sensor": {"camera_distortion": Field(_DISTORTION, [])},
-    "category": {"description": _optional(TEXT)},
-    "instance": {"instance_name": Field(TEXT, "")},
+    "calibrated_sensor": {"camera_distortion": Field(ListOf(number()), [])},
+    "category": {"description": _optional(TEXT), "index": _optional(integer(0, MAX_INDEX))},
+    "instance": {"instance_name": Field(TEXT, ""), "nbr_annotations": _COUNT},
     "log": {"data_captured": Field(TEXT, alias="date_captured")},
     "map": {"category": _ANYTHING},
-    "sample_annotation": {"visibility_token": _or_blank("sample_annotation", "visibility_token")},
+    "sample_annotation": {
+        "visibility_token": Field(TEXT, ""),
+        "num_lidar_pts": _COUNT,
+        "num_radar_pts": _COUNT,
+    },
     "sample_data": {
-        "sample_token": Field(Nullable(TEXT), targets=("sample",)),
+        "sample_token": Field(Nullable(TEXT)),
         "fileformat": Field(one_of(*FILE_FORMATS, "json")),
+        "width": _COUNT,
+        "height": _COUNT,
         "autolabel_metadata": _ANYTHING,
     },
-    "visibility": {"description": _optional(TEXT)},
+    "scene": {"nbr_samples": _COUNT},
+    "visibility": {"level": Field(Nullable(TEXT)), "description": _optional(TEXT)},
     "object_ann": {
         "bbox": _optional(replace(_BOX, respell=lambda value: None if value == [] else value)),
-        "mask": _optional(record(size=_optional(ListOf(_INT)), counts=_optional(TEXT))),
+        "mask": _ANY_MASK,
     },
-    "surface_ann": {"category_token": _link("category")},
-    "keypoint": {"automatic_annotation": Field(BOOL, False), "autolabel_metadata": _MODELS},
+    "surface_ann": {  # a filler row may be blank throughout
+        **dict.fromkeys(("token", "sample_data_token", "category_token"), Field(TEXT)),
+        "mask": _ANY_MASK,
+    },
+    "keypoint": {
+        "num_keypoints": _COUNT,
+        "automatic_annotation": Field(BOOL, False),
+        "autolabel_metadata": _MODELS,
+    },
     "vehicle_state": {
         "shift_state": _optional(one_of(*_SHIFT_STATES, "DRIVE")),
         "additional_info": _ANYTHING,
@@ -308,7 +322,7 @@ _WRITERS_WAYS: dict[str, dict[str, Field]] = {
 }
 
 V0_AS_WRITTEN = {
-    name: Record({**table.fields, **_WRITERS_WAYS.get(name, {})}, ignores_other_keys=True)
+    name: Record({**table.fields, **_DIFFERENCES.get(name, {})}, ignores_other_keys=True)
     for name, table in V0_TABLES.items()
 }
 # No part of the format, but some datasets have it.

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from enum import Enum
 
-from t4tool.dataset.fields_v0 import FILE_FORMATS, INDICATORS, MODALITIES, VISIBILITY_LEVELS
+from t4tool.dataset.fields_v0 import FILE_FORMATS, INDICATORS, MAX_INDEX, MODALITIES, VISIBILITY_LEVELS
 from t4tool.dataset.kinds import (
     BOOL,
     TEXT,
@@ -33,7 +33,6 @@ from t4tool.dataset.kinds import (
 )
 
 SCHEMA_VERSION = "1.0.0"
-MAX_INDEX = 255  # of a sensor or a category, since points carry them in one byte
 PROJECTOR_TYPES = "MGRS", "TransverseMercator", "LocalCartesianUTM"
 ASSET_FOLDERS = "data", "map", "input_bag"
 

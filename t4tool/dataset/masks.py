@@ -46,7 +46,7 @@ def read_masks(masks: Iterable[Row]) -> Iterator[MaskReading]:
 
 def _unwrap(size: Any, counts: Any) -> Row | str:
     """Return the mask as pycocotools takes it, or its fault."""
-    if type(size) is not list or len(size) != 2 or not are(size, int) or min(size) < 1:
+    if type(size) is not list or len(size) != 2 or not are(size, int) or min(size) < 0:
         return f"has the size {shown(size)}, not [height, width]"
     if size[0] * size[1] > MAX_MASK_PIXELS:
         return f"has the size {shown(size)}, which is over the limit of {MAX_MASK_PIXELS:,} pixels"
@@ -67,22 +67,23 @@ def _read_batch(batch: list[Row | str]) -> list[MaskReading]:
     masks = {i: mask for i, mask in enumerate(batch) if not isinstance(mask, str)}
     if not masks:
         return readings
-    totals = _count_pixels([mask["counts"] for mask in masks.values()]).tolist()
-    for (i, mask), total in zip(list(masks.items()), totals, strict=True):
+    totals, areas = _count_pixels([mask["counts"] for mask in masks.values()])
+    filled = {}
+    for (i, mask), total, area in zip(masks.items(), totals.tolist(), areas.tolist(), strict=True):
         height, width = mask["size"]
         if total != height * width:
             found = "a run of impossible length" if total < 0 else f"runs of {total:,} pixels in all"
             readings[i] = MaskReading(f"has {found}, but its size is {height} by {width}")
-            del masks[i]
-    boxes = coco.toBbox(list(masks.values())).tolist() if masks else []
-    for i, (x, y, width, height) in zip(masks, boxes, strict=True):
-        if width:
-            readings[i] = MaskReading(None, [x, y, x + width, y + height])
+        elif area:
+            filled[i] = mask
+    boxes = coco.toBbox(list(filled.values())).tolist() if filled else []
+    for i, (x, y, width, height) in zip(filled, boxes, strict=True):
+        readings[i] = MaskReading(None, [x, y, x + width, y + height])
     return readings
 
 
-def _count_pixels(strings: list[bytes]) -> NDArray[np.int64]:
-    """Return the sum of each string's runs, or -1 if one is out of range. Each ends on a whole number."""
+def _count_pixels(strings: list[bytes]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Return the sum of each string's runs, or -1 if one is out of range, and that of its foreground runs."""
     groups = np.frombuffer(b"".join(strings), np.uint8) - np.uint8(_ZERO)
     ends = np.flatnonzero(groups < _MORE)
     n_groups = np.diff(ends, prepend=-1)
@@ -103,4 +104,7 @@ def _count_pixels(strings: list[bytes]) -> NDArray[np.int64]:
         np.cumsum(steps, out=runs[parity::2])
     runs[longer] = -1
     is_sound = np.maximum.reduceat(runs.view(np.uint64), firsts) <= MAX_MASK_PIXELS
-    return np.where(is_sound, np.add.reduceat(runs, firsts), -1)
+    totals = np.add.reduceat(runs, firsts)
+    runs[::2] = 0
+    at_odd_places = np.add.reduceat(runs, firsts)
+    return np.where(is_sound, totals, -1), np.where(firsts % 2, totals - at_odd_places, at_odd_places)

@@ -11,7 +11,7 @@ the tolerated ones are nonsense that it lets through, of which `non_finite` mark
 
 import gc
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from itertools import repeat
 from operator import attrgetter, itemgetter
@@ -22,6 +22,7 @@ from t4tool.dataset.kinds import REQUIRED, Flaw, Nullable, Record, Row, are, fla
 Tables = dict[str, list[Row]]
 
 _PLAIN_TOKEN_CHARS = 64
+_ROWS_AT_ONCE = 1000  # which stay in the CPU's cache from column to column
 
 
 class Fault(NamedTuple):
@@ -76,8 +77,11 @@ def table_faults(table: str, rows: Any, fields: Record) -> list[Fault]:
     """Return every fault of a parsed table, which may be any JSON value, in the order of its rows."""
     if type(rows) is not list:
         return [Fault(table, None, None, "", f"is {shown(rows)}, not a list of records", rows in ({}, ""))]
-    flaws = sorted(fields.flaws(rows), key=attrgetter("position"))
-    return [_fault(table, flaw.position, rows[flaw.position], flaw) for flaw in flaws]
+    return [
+        _fault(table, start + flaw.position, rows[start + flaw.position], flaw)
+        for start in range(0, len(rows), _ROWS_AT_ONCE)
+        for flaw in sorted(fields.flaws(rows[start : start + _ROWS_AT_ONCE]), key=attrgetter("position"))
+    ]
 
 
 def object_faults(document: Any, fields: Record, name: str = "manifest") -> list[Fault]:
@@ -85,7 +89,7 @@ def object_faults(document: Any, fields: Record, name: str = "manifest") -> list
 
 
 def mend_table(table: str, rows: Any, fields: Record) -> tuple[list[Fault], list[Fault]]:
-    """Read a table leniently, in place: fill in defaults, and respell what can mean only one thing.
+    """Read a table leniently, in place: fill in defaults but null, and respell what has only one meaning.
 
     Return the faults that remain, and those of the optional values that were not finite and are now null.
     """
@@ -107,11 +111,7 @@ def mend_table(table: str, rows: Any, fields: Record) -> tuple[list[Fault], list
 
 def _fill_defaults(rows: list[Row], fields: Record) -> None:
     for key, field in fields.fields.items():
-        if field.default is None:
-            for row in rows:
-                if key not in row:
-                    row[key] = None
-        elif field.default is not REQUIRED or field.alias:
+        if field.default not in (REQUIRED, None) or field.alias:
             for row in rows:
                 if row.get(key) is None:
                     if field.alias in row:
@@ -142,9 +142,10 @@ def dangling(reference: Reference, rows: list[Row], known: Collection[str]) -> l
     Values that are neither text nor a list of text are left to `table_faults`.
     """
     values: list[Any] = list(map(dict.get, rows, repeat(reference.field)))
-    tokens = flatten(values) if are(values, list) else values
-    if are(tokens, str, type(None)) and all(map(known.__contains__, filter(None, set(tokens)))):
-        return []
+    with suppress(TypeError):  # values of mixed kinds
+        holds_lists = are(values[:1], list) and are(values, list)
+        if all(map(known.__contains__, filter(None, flatten(values) if holds_lists else values))):
+            return []
     targets = " or ".join(reference.targets)
     return [
         Fault.at(reference.table, i, rows[i], reference.field, f"names {shown(token)}, which is no {targets}")

@@ -1,0 +1,1 @@
+"""Converting T4 0.x datasets to 1.0."""

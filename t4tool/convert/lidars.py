@@ -1,0 +1,215 @@
+"""What the 0.x tables, the metainfo and the frames' files say about each LiDAR calibration."""
+
+import json
+import os
+import posixpath
+from collections import Counter
+from contextlib import suppress
+from operator import itemgetter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from t4tool.convert.source import Source
+from t4tool.dataset.channel import Channel
+from t4tool.dataset.headers import MAX_PCD_FIELDS, PointField, read_pcd_header
+from t4tool.dataset.kinds import Row, are, shown
+from t4tool.dataset.metainfo import read_metainfo
+from t4tool.errors import DataError, some
+from t4tool.pack.file import PackFile
+from t4tool.pack.index import FRAME_SUFFIX
+from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS
+
+V0_BIN_FIELDS = "x", "y", "z", "intensity", "channel", "return_type", "time_stamp"
+
+_ABSENT = FileNotFoundError, NotADirectoryError
+_USUAL_METAINFO_BYTES = 1 << 14
+_TOKEN_AND_LENGTH = itemgetter("sensor_token", "length")
+
+
+class Lidar(NamedTuple):
+    format: str
+    frame_count: int
+    fields: tuple[PointField, ...]
+    source_channels: tuple[str, ...] = ()
+
+
+class _Metainfos(NamedTuple):
+    """What the metainfo of a calibration's frames says, in the order of first mention."""
+
+    widths: list[int]
+    frames_with_points: Counter[str]  # by the token of each source's sensor
+
+
+def describe_lidars(
+    source: Source, calibrations: list[Row], frames: dict[str, list[Row]]
+) -> dict[str, Lidar]:
+    lidars: dict[str, Lidar] = {}
+    merged: dict[str, Lidar] = {}  # by sensor token: those whose points lie in another channel's frames
+    for calibration in calibrations:
+        if own := frames[calibration["token"]]:
+            metainfos = _read_metainfos(source, own)
+            lidar = lidars[calibration["token"]] = _describe(
+                source, source.channel_of(calibration), own, metainfos
+            )
+            for sensor_token, count in (+metainfos.frames_with_points).items():
+                merged.setdefault(sensor_token, Lidar(lidar.format, count, lidar.fields))
+    source.notes.about(
+        [source.channel_of(c) for c in calibrations if c["token"] in lidars and not _is_identity(c)],
+        "frame_id is base_link, a placeholder, although the calibration of {} is not the identity.",
+    )
+    frameless = Lidar("bin", 0, ())
+    return {
+        c["token"]: lidars.get(c["token"]) or merged.get(c["sensor_token"], frameless) for c in calibrations
+    }
+
+
+def channels_of(source: Source, frames: list[Row]) -> dict[Channel, list[str]]:
+    """Group the names of the frames that a pack could hold by their channel."""
+    names: dict[str, list[str]] = {}
+    for frame in frames:
+        if frame["filename"].endswith(FRAME_SUFFIX):
+            folder, _, name = frame["filename"].rpartition("/")
+            names.setdefault(folder, []).append(name)
+    channels: dict[Channel, list[str]] = {}
+    for folder in names:
+        if posixpath.normpath(folder) != ".":  # such a pack would lie outside the data root
+            channels.setdefault(Channel(source.root / posixpath.normpath(folder)), []).extend(names[folder])
+    return channels
+
+
+def _is_identity(calibration: Row) -> bool:
+    return not any(calibration["translation"]) and not any(calibration["rotation"][1:])
+
+
+def _read_metainfos(source: Source, frames: list[Row]) -> _Metainfos:
+    widths: list[int | None] = []
+    frames_with_points: dict[Any, int] = {}
+    for frame in frames:
+        name = frame.get("info_filename")
+        if not name or not (metainfo := _width_and_sources(f"{source.root}/{name}")):
+            continue
+        width, lengths = metainfo
+        if width is not None and not 0 < width <= MAX_PCD_FIELDS and frame["fileformat"] != "pcd":
+            raise _metainfo_error(source, frame, f"num_pts_feats is {width}, not from 1 to {MAX_PCD_FIELDS}")
+        widths.append(width)
+        for token, length in lengths.items():
+            if token not in source.sensors:
+                raise _metainfo_error(
+                    source, frame, f"a source's sensor_token is {shown(token)}, which is no sensor"
+                )
+            frames_with_points[token] = frames_with_points.get(token, 0) + (length > 0)
+    stated = [width or DEFAULT_NUM_PTS_FEATS for width in widths] if any(widths) else []
+    return _Metainfos(list(dict.fromkeys(stated)), Counter(frames_with_points))
+
+
+def _width_and_sources(path: str) -> tuple[int | None, dict[Any, int]] | None:
+    """Return a metainfo's width, and its number of points by sensor token.
+
+    There is a file for each frame, and reading all of one takes three times as long as picking these
+    out. So `read_metainfo` gets only those that are in any way unusual.
+    """
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            document = json.loads(os.read(descriptor, _USUAL_METAINFO_BYTES))
+        finally:
+            os.close(descriptor)
+        width, sources = document["num_pts_feats"], document["sources"]
+        lengths = dict(map(_TOKEN_AND_LENGTH, sources))
+        if (
+            are([width, *lengths.values()], int)
+            and len(lengths) == len(sources)
+            and min(lengths.values()) >= 0
+        ):
+            return width, lengths
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        pass
+    if not (metainfo := read_metainfo(Path(path))):
+        return None
+    lengths = {}
+    for token, _, length, _ in metainfo.sources:
+        lengths[token] = lengths.get(token, 0) + length
+    return metainfo.num_pts_feats, lengths
+
+
+def _metainfo_error(source: Source, frame: Row, cause: str) -> DataError:
+    path = source.root / frame["info_filename"]
+    return DataError(f"{path}: {cause}; mend this metainfo of sample_data {frame['token']:.80}")
+
+
+def _describe(source: Source, channel: str, frames: list[Row], metainfos: _Metainfos) -> Lidar:
+    is_pcd = frames[0]["fileformat"] == "pcd"
+    alike = [frame for frame in frames if (frame["fileformat"] == "pcd") == is_pcd]
+    container = "pcd" if is_pcd else "bin"
+    if len(alike) < len(frames):
+        source.notes.add(
+            f"The frames of {channel} differ in format: its sensor row says {container}, as the first."
+        )
+    if is_pcd:
+        first, *others = _pcd_layouts(source, channel, alike)
+    else:
+        first, *others = map(_bin_fields, metainfos.widths or _unstated_widths(source, channel, alike))
+        if extra := [field.name for field in first[len(V0_BIN_FIELDS) :]]:
+            source.notes.add(f"{channel} has {len(first)} columns, so {some(extra)} stand for unknown names.")
+    if others:
+        source.notes.add(
+            f"The frames of {channel} differ in their columns: its sensor row gives the first one's width of "
+            f"{len(first)}, but others have {some({str(len(fields)) for fields in others})}."
+        )
+    sources = dict.fromkeys(source.sensors[token]["channel"] for token in metainfos.frames_with_points)
+    return Lidar(container, len(frames), first, tuple(sources))
+
+
+def _bin_fields(width: int) -> tuple[PointField, ...]:
+    names = *V0_BIN_FIELDS, *(f"field_{column}" for column in range(len(V0_BIN_FIELDS), width))
+    return tuple(PointField(name, "float32") for name in names[:width])
+
+
+def _pcd_layouts(source: Source, channel: str, frames: list[Row]) -> list[tuple[PointField, ...]]:
+    layouts: dict[tuple[PointField, ...], None] = {}
+    for frame in frames:
+        # Once the columns are known, a damaged frame does not stand in the way of the tables.
+        with suppress(*_ABSENT, IsADirectoryError, *([DataError] if layouts else [])):
+            layouts[read_pcd_header(source.root / frame["filename"]).fields] = None
+    if not layouts:
+        cause = f"names {shown(frames[0]['filename'])}, which is absent like every frame of {channel}"
+        raise source.error(
+            "sample_data", frames[0], "filename", cause, "restore one, since its header is needed"
+        )
+    return list(layouts)
+
+
+def _unstated_widths(source: Source, channel: str, frames: list[Row]) -> list[int]:
+    """Find the width of frames without metainfo from their packs, or else from their sizes."""
+    widths: dict[int, None] = {}
+    for stored in channels_of(source, frames):
+        with suppress(*_ABSENT), PackFile(stored.pack) as pack:
+            if pack.index.entries:
+                widths[pack.index.width] = None
+    found = list(widths) or [_width_from_sizes(source, channel, frames)]
+    if found[0] != DEFAULT_NUM_PTS_FEATS:
+        evidence = "its pack has" if widths else "its file sizes show"
+        source.notes.add(f"No metainfo gives the width of {channel}, but {evidence} {found[0]} columns.")
+    return found
+
+
+def _width_from_sizes(source: Source, channel: str, frames: list[Row]) -> int:
+    sizes = []
+    for frame in frames:
+        with suppress(*_ABSENT):
+            sizes.append(
+                (frame, os.stat(source.root / frame["filename"]).st_size if frame["filename"] else 0)
+            )
+    likely = DEFAULT_NUM_PTS_FEATS, len(V0_BIN_FIELDS)
+    misfits = {width: [(frame, size) for frame, size in sizes if size % (4 * width)] for width in likely}
+    width = min(likely, key=lambda width: len(misfits[width]))
+    for frame, size in misfits[width]:
+        cause = (
+            f"names {frame['filename']}, whose {size:,} bytes are no whole number of points of "
+            f"{width} columns, so the frames of {channel} fit neither {likely[0]} nor {likely[1]}"
+        )
+        cure = "copy the frame again, or give num_pts_feats in a metainfo file"
+        raise source.error("sample_data", frame, "filename", cause, cure)
+    if not sizes:
+        source.notes.add(f"{channel} has neither metainfo nor frame files, so {width} columns are assumed.")
+    return width

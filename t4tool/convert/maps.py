@@ -1,0 +1,112 @@
+"""The lanelet2 map's file and its projection."""
+
+import hashlib
+from contextlib import suppress
+from math import isfinite
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from t4tool.convert.source import Source
+from t4tool.dataset.fields_v1 import PROJECTOR_TYPES
+from t4tool.dataset.headers import open_regular
+from t4tool.dataset.jsonfile import read_bytes
+from t4tool.dataset.kinds import Row, one_of
+from t4tool.dataset.paths import DEFAULT_MAP_FILE
+from t4tool.errors import DataError
+
+PROJECTOR_FILE = "map/map_projector_info.yaml"
+MAX_PROJECTOR_BYTES = 1 << 16
+MAX_YAML_ALIASES = 12  # merge keys can double the work with each
+
+_LOCAL_TYPES = "Local", "LocalCartesian"  # valid in Autoware, but not in 1.0
+_CHUNK_BYTES = 1 << 20
+
+
+class Projector(NamedTuple):
+    type: str | None
+    mgrs_grid: str | None
+    latitude: float | None
+    longitude: float | None
+    altitude: float | None
+
+
+def lanelet_file(source: Source, row: Row) -> str | None:
+    """Return the stored path of a 0.x map row's lanelet2 file. If it has none, note why."""
+    filename: str = row["filename"] or DEFAULT_MAP_FILE
+    path = source.root / filename
+    if path.is_dir():
+        cause = "is a folder"
+    elif path.suffix.lower() != ".osm":
+        cause = "is no lanelet2 .osm file"
+    elif not path.exists():
+        cause = "is absent"
+    else:
+        return filename
+    source.notes.add(f"Left out map {row['token']:.80}: {filename} {cause}.")
+    return None
+
+
+def file_sha256(path: Path) -> str:
+    digest = hashlib.sha256()
+    with open_regular(path) as file:
+        while chunk := file.read(_CHUNK_BYTES):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def read_projector(source: Source) -> Projector:
+    path = source.root / PROJECTOR_FILE
+
+    def refusal(key: str, value: object, expected: str) -> DataError:
+        text = repr(value) if isinstance(value, str | int | float) else f"a {type(value).__name__}"
+        return DataError(f"{path}: {key} is {text:.60}, not {expected}; mend the file")
+
+    def mapping(key: str, value: object) -> dict[Any, Any]:
+        if not isinstance(value, dict | None):
+            raise refusal(key, value, "a mapping of keys to values")
+        return value or {}
+
+    def coordinate(key: str) -> float | None:
+        if (value := origin.get(key)) is None:
+            return None
+        with suppress(TypeError, ValueError, OverflowError):
+            number = float(value)  # PyYAML takes 1e2 for text
+            if not isfinite(number):
+                source.notes.add(f"The map origin's {key} is null, since {PROJECTOR_FILE} gives {number}.")
+                return None
+            if not isinstance(value, bool):
+                return number
+        raise refusal(f"map_origin.{key}", value, "a number")
+
+    document = mapping("the content", _read_yaml(path))
+    origin = mapping("map_origin", document.get("map_origin"))
+    grid, known = document.get("mgrs_grid"), one_of(*PROJECTOR_TYPES, *_LOCAL_TYPES)
+    projector_type = known.mend(document.get("projector_type"))
+    if not isinstance(grid, str | None):
+        raise refusal("mgrs_grid", grid, "text such as 54SUE")
+    if projector_type in _LOCAL_TYPES:
+        source.notes.add(f"The map's projector type is null, since 1.0 has no {document['projector_type']}.")
+        projector_type = None
+    elif projector_type not in (None, *PROJECTOR_TYPES):
+        raise refusal("projector_type", projector_type, known.expected)
+    return Projector(projector_type, grid, *map(coordinate, ("latitude", "longitude", "altitude")))
+
+
+def _read_yaml(path: Path) -> Any:
+    try:
+        content = read_bytes(path, MAX_PROJECTOR_BYTES)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    import yaml
+
+    try:
+        if sum(isinstance(token, yaml.AliasToken) for token in yaml.scan(content)) <= MAX_YAML_ALIASES:
+            return yaml.safe_load(content)
+        cause = f"more than {MAX_YAML_ALIASES} aliases"
+    except RecursionError:
+        cause = "nested too deeply"
+    except yaml.MarkedYAMLError as error:
+        cause = f"{error.problem} in line {error.problem_mark.line + 1 if error.problem_mark else 1}"
+    except Exception as error:  # the constructors of dates and of tagged values raise what they like
+        cause = str(error).partition("\n")[0]
+    raise DataError(f"{path}: not valid YAML ({cause}); mend the file and save it as UTF-8")

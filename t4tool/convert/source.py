@@ -1,0 +1,130 @@
+"""The 0.x dataset under conversion: its checked tables, and the notes and errors that concern it."""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta, timezone
+from functools import cached_property
+from itertools import repeat
+from pathlib import Path
+
+from t4tool.dataset.channel import list_names
+from t4tool.dataset.fields_v0 import V0_AS_WRITTEN, V0_REQUIRED_TABLES, V0_TABLES
+from t4tool.dataset.jsonfile import read_json
+from t4tool.dataset.kinds import Row, shown
+from t4tool.dataset.paths import are_plain_paths, stored_path_fault
+from t4tool.dataset.tables import fault_error, repeated_tokens, table_path
+from t4tool.dataset.validation import Fault, Reference, dangling, mend_table, references, tokens_of
+from t4tool.errors import DataError, counted, some
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+_STORED_PATHS = ("sample_data", "filename"), ("sample_data", "info_filename"), ("map", "filename")
+_NOT_CARRIED_OVER = {
+    ("lidarseg", "sample_data_token"),
+    ("map", "log_tokens"),
+    ("sample_annotation", "visibility_token"),
+    ("traffic_light", "instance_token"),
+}
+
+
+class Notes:
+    """Sentences for the user, each one once."""
+
+    def __init__(self) -> None:
+        self.sentences: dict[str, None] = {}
+
+    def add(self, sentence: str) -> None:
+        self.sentences[sentence] = None
+
+    def about(self, names: Collection[str], sentence: str) -> None:
+        """If there are any `names`, add the sentence with the first few of them in the place of `{}`."""
+        if names:
+            self.add(sentence.replace("{}", some({f"{name:.80}" for name in names}), 1))
+
+    def about_rows(self, table: str, rows: Collection[Row], sentence: str) -> None:
+        """If there are any `rows`, add the sentence with their count and first tokens in place of `{}`."""
+        tokens = [row["token"] or '""' for row in rows]
+        self.about(tokens, sentence.replace("{}", f"{counted(len(rows), f'{table} row')} ({{}})", 1))
+
+
+class Source:
+    """`source[table]` gives rows in which every known field is sound. One that may be null may be absent."""
+
+    def __init__(self, root: Path, notes: Notes) -> None:
+        self.root, self.notes = root, notes
+        names = set(list_names(root / "annotation"))
+        if lacking := [f"{table}.json" for table in V0_REQUIRED_TABLES if f"{table}.json" not in names]:
+            found = f"lacks {some(lacking)}" if names else "no tables here"
+            cure = "restore every required table of 0.x (one without rows holds [])"
+            raise DataError(f"{root / 'annotation'}: {found}; {cure}")
+        self._tables = {t: self._read(t) if f"{t}.json" in names else [] for t in V0_AS_WRITTEN}
+        for name in sorted(names - {f"{table}.json" for table in V0_AS_WRITTEN}):
+            if name.lower().endswith(".json") and not name.startswith("."):
+                self._note_unknown_table(name)
+        self._check_stored_paths()
+        self._require_target("calibrated_sensor", "sensor_token", "sensor")
+        self._require_target("sample_data", "calibrated_sensor_token", "calibrated_sensor")
+        self.sensors = {sensor["token"]: sensor for sensor in self["sensor"]}
+
+    def __getitem__(self, table: str) -> list[Row]:
+        return self._tables[table]
+
+    def error(self, table: str, row: Row, field: str, cause: str, cure: str = "mend the row") -> DataError:
+        position = next((i for i, other in enumerate(self[table]) if other is row), None)
+        return fault_error(table_path(self.root, table), [Fault.at(table, position, row, field, cause)], cure)
+
+    def channel_of(self, calibration: Row) -> str:
+        return str(self.sensors[calibration["sensor_token"]]["channel"])
+
+    @cached_property
+    def loose_ends(self) -> list[str]:
+        """Notes on the tokens that lead nowhere, and are carried over since no loader follows them."""
+        notes, tokens = Notes(), {table: tokens_of(self[table]) for table in V0_TABLES}
+        for reference in references(V0_TABLES):
+            table, field, targets = reference
+            if (table, field) not in _NOT_CARRIED_OVER:
+                known = tokens[targets[0]].union(*map(tokens.__getitem__, targets[1:]))
+                rows = {f.row: self[table][f.row or 0] for f in dangling(reference, self[table], known)}
+                notes.about_rows(table, rows.values(), f"{field} leads nowhere in {{}}.")
+        return list(notes.sentences)
+
+    def _read(self, table: str) -> list[Row]:
+        path = table_path(self.root, table)
+        rows: list[Row] = read_json(path)
+        faults, nulled = mend_table(table, rows, V0_AS_WRITTEN[table])
+        if faults:
+            raise fault_error(path, faults)
+        for field in sorted({fault.field for fault in nulled}):
+            chosen = [rows[fault.row or 0] for fault in nulled if fault.field == field]
+            self.notes.about_rows(table, chosen, f"{field} is null in {{}}, where it held NaN or infinity.")
+        return rows
+
+    def _note_unknown_table(self, name: str) -> None:
+        try:
+            rows = read_json(self.root / "annotation" / name)
+            content = counted(len(rows), "row") if isinstance(rows, list) else "no list of rows"
+        except (DataError, OSError):
+            content = "unreadable"
+        self.notes.add(f"annotation/{name} ({content}) is no 0.x table and is not converted.")
+
+    def _check_stored_paths(self) -> None:
+        for table, field in _STORED_PATHS:
+            if not are_plain_paths(filter(None, map(dict.get, self[table], repeat(field)))):
+                for row in self[table]:
+                    if cause := stored_path_fault(row.get(field) or ""):
+                        cure = "give a path below the data root"
+                        raise self.error(table, row, field, f"{shown(row[field])} {cause}", cure)
+
+    def _require_target(self, table: str, field: str, target: str) -> None:
+        if faults := repeated_tokens(target, self[target]):
+            raise fault_error(table_path(self.root, target), faults)
+        if faults := dangling(Reference(table, field, (target,)), self[table], tokens_of(self[target])):
+            raise fault_error(table_path(self.root, table), faults)
+
+
+def sample_time(root: Path, sample: Row) -> datetime:
+    try:
+        return _EPOCH + timedelta(microseconds=sample["timestamp"])
+    except OverflowError:
+        cause = f"is {shown(sample['timestamp'])}, which is no date in Unix microseconds"
+        raise fault_error(
+            table_path(root, "sample"), [Fault.at("sample", None, sample, "timestamp", cause)]
+        ) from None
