@@ -6,6 +6,7 @@ without deadlock, and it stays busy on one large channel as on many small ones.
 
 import math
 import os
+import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -17,6 +18,8 @@ from typing import Any, Generic, Protocol, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+STOP_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 
 _BATCH_BYTES = 1 << 20  # handing over less costs more than it gains
 _TASKS_PER_THREAD = 3
@@ -113,6 +116,8 @@ class Workers:
             self._queue.put(None)
 
     def _serve(self) -> None:
+        # Only the main thread acts on these, so it has to be the one that they wake.
+        signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         while task := self._queue.get():
             task.attempt()
 

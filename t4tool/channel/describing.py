@@ -1,12 +1,12 @@
 """The state of a channel, from its index and file sizes alone."""
 
-import os
 from typing import Literal, NamedTuple
 
 from t4tool.channel.deleting import freeable_bytes
 from t4tool.channel.lock import is_locked
 from t4tool.channel.survey import Survey
 from t4tool.dataset.channel import Channel
+from t4tool.dataset.probing import is_link
 
 State = Literal["empty", "loose", "packed", "both", "partial", "conflict"]
 
@@ -32,7 +32,7 @@ def describe_channel(channel: Channel) -> Info:
     with Survey(channel) as survey:
         pack, entries, state = survey.pack, survey.packed.values(), _state(survey)
         can_delete = state == "both" and not (
-            survey.links or any(map(os.path.islink, (channel.folder, channel.pack)))
+            survey.links or any(map(is_link, (channel.folder, channel.pack)))
         )
         return Info(
             state=state,

@@ -9,8 +9,10 @@ from t4tool.channel import storage
 from t4tool.channel.lock import STALE_SECONDS
 from t4tool.channel.rewriting import require_replaceable
 from t4tool.channel.work import Work
-from t4tool.dataset.channel import Channel, list_names
+from t4tool.dataset.channel import Channel
 from t4tool.dataset.metainfo import Metainfo, read_metainfo
+from t4tool.dataset.paths import stored_path_fault
+from t4tool.dataset.probing import is_link, list_names, target_of
 from t4tool.dataset.search import is_version_name
 from t4tool.errors import BusyError, DataError, some
 from t4tool.pack.index import FRAME_SUFFIX
@@ -21,7 +23,7 @@ _UPSTREAM_SECONDS = 3600
 def require_deletable(work: Work) -> None:
     survey, folder = work.survey, work.channel.folder
     require_replaceable(survey)
-    if os.path.islink(folder):
+    if is_link(folder):
         raise DataError(
             f"{folder}: a link, and others may read the frames where they really lie; if the pack is all "
             "that this dataset needs, remove the link yourself"
@@ -48,10 +50,10 @@ def require_one_file_system(channel: Channel) -> None:
 
 
 def _links_from_other_versions(channel: Channel) -> Iterator[str]:
-    real = os.path.realpath(channel.folder)
+    real = target_of(channel.folder)
     for version in _other_versions(channel):
         for link in _links_in(version):
-            target = os.path.realpath(link)
+            target = target_of(link)
             is_on_the_way = f"{real}/".startswith(f"{target}/")
             if is_on_the_way or (os.path.dirname(target) == real and target.endswith(FRAME_SUFFIX)):
                 yield link
@@ -59,9 +61,9 @@ def _links_from_other_versions(channel: Channel) -> Iterator[str]:
 
 def _other_versions(channel: Channel) -> Iterator[str]:
     """Yield the versions beside this one, both where it is named and where it really lies."""
-    real = Channel(Path(os.path.realpath(channel.folder)))
+    real = Channel(Path(target_of(channel.folder)))
     own = real.data_root and os.fspath(real.data_root)
-    for root in {os.path.realpath(root) for root in (channel.data_root, own) if root}:
+    for root in {target_of(root) for root in (channel.data_root, own) if root}:
         dataset, name = os.path.split(root)
         if is_version_name(name):
             versions = (os.path.join(dataset, n) for n in sorted(os.listdir(dataset)) if is_version_name(n))
@@ -71,10 +73,10 @@ def _other_versions(channel: Channel) -> Iterator[str]:
 def _links_in(version: str) -> Iterator[str]:
     """Yield the links among a version's folder, its `data`, the channels in that and their frames."""
     data = os.path.join(version, "data")
-    yield from filter(os.path.islink, [version, data])
-    for name in list_names(Path(data)):
+    yield from filter(is_link, [version, data])
+    for name in list_names(data):
         folder = os.path.join(data, name)
-        if os.path.islink(folder):
+        if is_link(folder):
             yield folder
         with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as listing:
             yield from [e.path for e in listing if e.name.endswith(FRAME_SUFFIX) and e.is_symlink()]
@@ -97,14 +99,7 @@ def _metainfo_of(work: Work, name: str) -> Metainfo | None:
     if metainfo := read_metainfo(work.channel.metainfo_folder / f"{name.removesuffix(FRAME_SUFFIX)}.json"):
         return metainfo
     stored, root = work.rows.get(name, {}).get("info_filename"), work.channel.data_root
-    if (
-        root
-        and isinstance(stored, str)
-        and stored
-        and not stored.startswith("/")
-        and ".." not in stored
-        and "\0" not in stored
-    ):
+    if root and stored and isinstance(stored, str) and not stored_path_fault(stored):
         return read_metainfo(root / stored)
     return None
 

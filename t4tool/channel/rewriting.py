@@ -1,6 +1,5 @@
 """Carrying out a plan for a new pack: write, sync, check, put in place, sync the folder."""
 
-import os
 from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +7,7 @@ from typing import NamedTuple
 from t4tool.channel import storage
 from t4tool.channel.survey import Survey, changed
 from t4tool.channel.work import Result, Work, require_in_place
+from t4tool.dataset.probing import is_link
 from t4tool.errors import DataError, counted
 from t4tool.pack import codec
 from t4tool.pack.file import PackFile, signature
@@ -41,7 +41,7 @@ def layout_for(survey: Survey, width: int) -> PackLayout:
 
 
 def require_replaceable(survey: Survey) -> None:
-    if survey.pack and os.path.islink(survey.pack.path):
+    if survey.pack and is_link(survey.pack.path):
         raise DataError(
             f"{survey.pack.path}: a link, and t4tool neither replaces one nor deletes frames on the "
             "strength of one; put the pack itself here"
@@ -58,6 +58,8 @@ def carry_out(plan: Plan, work: Work, result: Result) -> Result:
         frames=len(names), raw_bytes=raw_bytes, notes=(*result.notes, *_shift_note(survey, carried, names))
     )
     if not work.lock:
+        for name in plan.from_loose:
+            storage.fresh_status(work.channel.folder / name)  # fails as reading it would
         return result
 
     temporary, target = work.lock.temporary(), work.channel.pack

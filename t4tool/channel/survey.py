@@ -5,6 +5,7 @@ import stat
 from pathlib import Path
 
 from t4tool.dataset.channel import Channel, is_frame_file
+from t4tool.dataset.probing import is_link
 from t4tool.errors import BusyError, DataError, naming
 from t4tool.pack.file import PackFile, read_at, signature
 from t4tool.pack.index import Entry
@@ -103,7 +104,7 @@ def _open_pack(path: Path) -> PackFile | None:
     try:
         return PackFile(path)
     except FileNotFoundError:
-        if os.path.islink(path):
+        if is_link(path):
             raise DataError(f"{path}: a link to nothing; mend it or move it aside") from None
         return None
     except PermissionError as error:

@@ -1,6 +1,5 @@
 """Verifying a channel. This writes nothing and takes no lock, so it may see others at work."""
 
-import errno
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -36,9 +35,6 @@ def verify_channel(channel: Channel, workers: Workers) -> Findings:
             return findings
     except BusyError:
         pass
-    except OSError as error:
-        if error.errno != errno.ESTALE:
-            raise
     findings = _look(channel, workers)
     if findings.faults and is_locked(channel):
         raise BusyError(

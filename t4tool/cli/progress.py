@@ -12,6 +12,7 @@ class ProgressBar:
     """Counts frame bytes. Channels that have not started are taken to be like those that have."""
 
     def __init__(self, command: str) -> None:
+        tqdm.monitor_interval = 0  # its thread could be woken by a signal in place of the main one
         tqdm.set_lock(threading.RLock())  # the default is a lock between processes, which needs /dev/shm
         self._lock = threading.Lock()
         self._bar = tqdm(

@@ -5,19 +5,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from t4tool.dataset.probing import is_folder, target_of
+from t4tool.dataset.probing import list_names as list_names
 from t4tool.pack.index import FRAME_SUFFIX, PACK_SUFFIX
+
+LOCK_SUFFIX = f"{PACK_SUFFIX}.lock"
 
 
 def is_frame_file(name: str) -> bool:
     return name.endswith(FRAME_SUFFIX) and not name.startswith("._")  # macOS leaves such companions
-
-
-def list_names(folder: Path) -> list[str]:
-    """List a folder that need not exist."""
-    try:
-        return os.listdir(folder)
-    except (FileNotFoundError, NotADirectoryError):
-        return []
 
 
 class Channel(NamedTuple):
@@ -30,8 +26,8 @@ class Channel(NamedTuple):
         """The channel of this folder or pack. A link keeps its name, since its pack lies beside it."""
         folder = Path(path)
         if folder.name in ("", ".."):
-            folder = Path(os.path.realpath(folder))
-        if _is_pack_name(folder.name) and not folder.is_dir():
+            folder = Path(target_of(folder))
+        if _is_pack_name(folder.name) and not is_folder(folder):
             folder = folder.with_name(folder.name.removesuffix(PACK_SUFFIX))
         return cls(folder)
 
@@ -50,7 +46,7 @@ class Channel(NamedTuple):
     def data_root(self) -> Path | None:
         data = self.folder.parent
         if data.name != "data":
-            data = Path(os.path.realpath(data))
+            data = Path(target_of(data))
         return data.parent if data.name == "data" else None
 
     def loose_names(self) -> list[str]:
@@ -61,12 +57,12 @@ def channels_in(data: Path) -> Iterator[Channel]:
     """Yield the channels directly in a `data` folder, by name."""
     with os.scandir(data) as listing:
         entries = list(listing)
-    packs = {entry.name for entry in entries if _is_pack_name(entry.name) and not entry.is_dir()}
-    packed = {name.removesuffix(PACK_SUFFIX) for name in packs}
-    # os.path.isdir, because DirEntry.is_dir raises on a link that loops.
-    folders = {e.name for e in entries if (os.path.isdir(e) if e.is_symlink() else e.is_dir())}
-    for name in sorted(packed | folders):
-        if name in packed or _may_hold_frames(data / name):
+    folders = {e.name for e in entries if e.is_dir(follow_symlinks=False)}
+    packed = {
+        e.name.removesuffix(PACK_SUFFIX) for e in entries if _is_pack_name(e.name) and e.name not in folders
+    }
+    for name in sorted(packed.union(folders, (e.name for e in entries if e.is_symlink()))):
+        if name in packed or (not name.endswith(LOCK_SUFFIX) and _may_hold_frames(data / name)):
             yield Channel(data / name)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from t4tool.dataset.channel import Channel, channels_in
+from t4tool.dataset.probing import is_folder, is_taken, target_of
 from t4tool.errors import DataError
 
 
@@ -79,7 +80,7 @@ def find_datasets(
 def locate_dataset(path: str | os.PathLike[str], revision: str | None = None) -> Dataset:
     """Return the one dataset that `path` names, as a dataset folder or a data root."""
     path = Path(path)
-    found = _Search(revision).versions(path, _Folder(path), os.path.realpath(path))
+    found = _Search(revision).versions(path, _Folder(path), target_of(path))
     if not found:
         raise NoDatasetError(f"{path}: not a T4 dataset; {_WHAT_TO_NAME}")
     if isinstance(found[0], Problem):
@@ -89,7 +90,7 @@ def locate_dataset(path: str | os.PathLike[str], revision: str | None = None) ->
 
 def dataset_at(root: Path) -> Dataset:
     """Describe `root` as a data root, whatever it holds."""
-    return Dataset(root, *_identify(os.path.realpath(root)), os.path.isfile(root / "manifest.json"))
+    return Dataset(root, *_identify(target_of(root)), is_taken(root / "manifest.json"))
 
 
 def is_version_name(name: str) -> bool:
@@ -115,7 +116,7 @@ class _Folder:
 
     def has_folder(self, name: str) -> bool:
         entry = self.entries.get(name)
-        return entry is not None and (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir())
+        return entry is not None and (is_folder(entry) if entry.is_symlink() else entry.is_dir())
 
     def real_folders(self) -> list[str]:
         return sorted(name for name, entry in self.entries.items() if entry.is_dir(follow_symlinks=False))
@@ -128,7 +129,7 @@ class _Folder:
 
 def _is_channel(channel: Channel) -> bool:
     try:
-        return os.path.lexists(channel.pack) or bool(channel.loose_names())
+        return is_taken(channel.pack) or bool(channel.loose_names())
     except PermissionError:
         return False  # it may as well be a dataset; the search reports it when it gets there
 
@@ -139,14 +140,14 @@ class _Search(NamedTuple):
     shard: Shard | None = None
 
     def named(self, path: Path, accept_channels: bool) -> Iterator[Dataset | Problem]:
-        is_empty = True
-        for found in self._walk(path) if os.path.isdir(path) else ():
-            is_empty = False
-            if self._is_in_shard(found):
-                yield found
-        if not is_empty:
-            return
         try:
+            is_empty = True
+            for found in self._walk(path) if is_folder(path) else ():
+                is_empty = False
+                if self._is_in_shard(found):
+                    yield found
+            if not is_empty:
+                return
             if accept_channels and (dataset := _dataset_around(path)):
                 yield from filter(self._is_in_shard, [dataset])
             elif stat.S_ISDIR(os.stat(path).st_mode):
@@ -168,7 +169,7 @@ class _Search(NamedTuple):
         return not is_dataset or self.shard.holds(os.path.basename(os.path.realpath(found.path)))
 
     def _walk(self, top: Path) -> Iterator[Dataset | Problem]:
-        stack = [(top, os.path.realpath(top))]
+        stack = [(top, target_of(top))]
         while stack:
             path, real = stack.pop()
             try:
@@ -195,6 +196,8 @@ class _Search(NamedTuple):
                 return version.is_data_root()
             except OSError as error:
                 listed[name] = error
+                if not isinstance(error, PermissionError | FileNotFoundError):
+                    raise
                 return False
 
         if not any(map(is_root, reversed(names))):
