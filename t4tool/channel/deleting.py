@@ -9,9 +9,9 @@ from t4tool.channel import storage
 from t4tool.channel.comparing import Comparison, Match, unpacked_error
 from t4tool.channel.guards import require_deletable
 from t4tool.channel.survey import Survey, changed, read_frame_file
-from t4tool.channel.work import Result, Work, require_in_place, working_on
+from t4tool.channel.work import Result, Work, require_in_place, vanishing_is_busy, working_on
 from t4tool.dataset.channel import Channel
-from t4tool.errors import DataError
+from t4tool.errors import BusyError, DataError
 from t4tool.pack.file import signature
 from t4tool.workers import Workers
 
@@ -46,22 +46,23 @@ def delete_loose(work: Work, *, compared: bool = False) -> Result:
     if survey.loose:
         try:
             require_deletable(work)
+            storage.require_writable(work.channel.folder)
             if not compared:
                 _require_all_packed(work)
         except DataError as error:
             raise type(error)(f"{error} (nothing was deleted)") from None
     raw_bytes = sum(map(survey.loose_size, survey.loose))
-    result = Result("deleted", len(survey.loose), raw_bytes, freed_bytes=freeable_bytes(survey))
+    freed_bytes, notes = _delete_frames(work) if work.lock else freeable_bytes(survey), []
+    if freed_bytes < raw_bytes:
+        notes.append("some frames have hard links elsewhere, which keep their space in use")
     if work.lock:
-        assert survey.pack
-        storage.sync_existing(survey.pack.path, survey.pack.descriptor)
-        result = result._replace(freed_bytes=sum(_delete_frame(work, name) for name in survey.loose))
-        storage.remove_if_empty(work.channel.folder)
-    if result.freed_bytes < raw_bytes:
-        return result._replace(
-            notes=("some frames have hard links elsewhere, which keep their space in use",)
-        )
-    return result
+        try:
+            storage.remove_if_empty(work.channel.folder)
+        except PermissionError:  # data/ is sticky
+            notes.append("the folder stays, since only its owner can remove it")
+            if not survey.loose:
+                return Result("skip", detail="no loose frames")
+    return Result("deleted", len(survey.loose), raw_bytes, freed_bytes=freed_bytes, notes=notes)
 
 
 def freeable_bytes(survey: Survey) -> int:
@@ -82,10 +83,31 @@ def _require_all_packed(work: Work) -> None:
         raise unpacked_error(work.survey, unpacked)
 
 
+def _delete_frames(work: Work) -> int:
+    """Return the bytes freed. An error on the way says how far this got."""
+    survey, freed = work.survey, []
+    assert survey.pack
+    storage.sync_existing(survey.pack.path, survey.pack.descriptor)
+    try:
+        with vanishing_is_busy():
+            for name in survey.loose:
+                freed.append(_delete_frame(work, name))
+    except (OSError, BusyError) as error:
+        if freed:
+            progress = (
+                f"({len(freed):,} of {len(survey.loose):,} frames were deleted, and are safe in the pack)"
+            )
+            if isinstance(error, BusyError):
+                raise BusyError(f"{error} {progress}") from None
+            error.strerror = f"{error.strerror} {progress}"
+        raise
+    return sum(freed)
+
+
 def _delete_frame(work: Work, name: str) -> int:
     """Delete one frame and return the bytes freed. On any error, releasing the lock puts it back."""
     assert work.lock and work.survey.pack
-    path, held = work.channel.folder / name, work.lock.owner / name
+    path, held = work.channel.folder / name, work.lock.place_for(name)
     compared, before = signature(work.survey.loose[name]), signature(storage.fresh_status(path))
     storage.move(path, held)
     if not stat.S_ISREG(os.lstat(held).st_mode):

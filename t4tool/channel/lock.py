@@ -23,10 +23,8 @@ from t4tool.pack.index import FRAME_SUFFIX, PACK_SUFFIX
 STALE_SECONDS = 120
 _BEAT_SECONDS = 5
 _ATTEMPTS = 6
-_TEMPORARY = ".tmp"
 
 _open_locks: set["Lock"] = set()
-_stopping = threading.Event()
 os.register_at_fork(after_in_child=_open_locks.clear)
 
 
@@ -53,11 +51,10 @@ def require_no_live_holder(channel: Channel) -> None:
 class Lock:
     """Context that holds a channel's lock, or raises `BusyError`."""
 
-    owner: Path  # the holder's folder
-
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._folder = lock_folder(channel)
+        self.owner = self._folder / _new_owner_name()  # the holder's folder
         self._numbers = count()
         self._released = threading.Event()
         self.is_held = False
@@ -65,12 +62,13 @@ class Lock:
     def __enter__(self) -> "Lock":
         _open_locks.add(self)
         try:
+            threading.Thread(target=self._beat, daemon=True).start()
             self._take()
         except BaseException:
+            self._released.set()
             _open_locks.discard(self)
             raise
         self.is_held = True
-        threading.Thread(target=self._beat, daemon=True).start()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
@@ -82,7 +80,8 @@ class Lock:
             if error is None:  # else the first error says more, and the next run clears up
                 raise
         finally:
-            _open_locks.discard(self)
+            if not storage.stopping.is_set():  # else `release_all` sees it through
+                _open_locks.discard(self)
         if was_broken:
             raise BusyError(f"{self._folder}: another worker took over while this one was stalled") from None
 
@@ -90,7 +89,12 @@ class Lock:
         return _clear(self.owner, self._channel)
 
     def temporary(self) -> Path:
-        return self.owner / f"{next(self._numbers)}{_TEMPORARY}"
+        return self.place_for(f"{next(self._numbers)}{storage.TEMPORARY_SUFFIX}")
+
+    def place_for(self, name: str) -> Path:
+        """A path in the holder's folder, which the release must not find filling up again."""
+        storage.require_not_stopping()
+        return self.owner / name
 
     def now(self) -> float:
         """The time by the file system's clock, which need not agree with this machine's."""
@@ -106,27 +110,27 @@ class Lock:
         try:
             storage.fresh_status(self.owner)
         except OSError as error:
-            return error.errno in (errno.ENOENT, errno.ESTALE)
+            return error.errno in storage.VANISHED
         return False
 
     def _take(self) -> None:
         for attempt in range(1, _ATTEMPTS + 1):
-            if _stopping.is_set():
-                break
+            storage.require_not_stopping()
             try:
                 if self._try_to_take():
                     return
-            except FileNotFoundError:  # the last holder removed the lock folder under us
-                os.stat(self._folder.parent)
-            except BusyError:
-                if attempt == _ATTEMPTS:  # until then, it may be another taker who is backing off
+            except (BusyError, PermissionError):
+                if attempt == _ATTEMPTS:  # until then, another taker may be backing off or opening up
                     raise
+            except OSError as error:
+                if error.errno not in storage.VANISHED:  # as when the last holder removes the lock folder
+                    raise
+                os.stat(self._folder.parent)
             time.sleep(os.urandom(1)[0] / 255 * 0.01 * attempt)
         raise BusyError(f"{self._folder}: other workers keep taking this lock")
 
     def _try_to_take(self) -> bool:
-        host = os.uname().nodename.replace("/", "_")
-        self.owner = self._folder / f"{host}.{os.getpid()}.{_pid_space()}.{os.urandom(6).hex()}"
+        self.owner = self._folder / _new_owner_name()
         is_alone = False
         try:
             if not storage.make_folder(self._folder):
@@ -134,10 +138,8 @@ class Lock:
             try:
                 storage.make_folder(self.owner)
             except PermissionError:
-                # A colleague may have died before opening up the lock folder.
-                if storage.remove_if_empty(self._folder):
-                    return False
-                raise
+                _remove_closed_lock(self._channel)
+                return False
             names = os.listdir(self._folder)
             is_alone = names == [self.owner.name]
             if not is_alone:
@@ -156,7 +158,7 @@ class Lock:
 
 def release_all(seconds: float) -> None:
     """Clear this process's locks from under its threads, just before it ends."""
-    _stopping.set()
+    storage.stopping.set()
     deadline = time.monotonic() + seconds
     while _open_locks and time.monotonic() < deadline:
         for lock in list(_open_locks):
@@ -164,6 +166,17 @@ def release_all(seconds: float) -> None:
                 if lock.is_held and lock.release():
                     _open_locks.discard(lock)
         time.sleep(0.01)
+
+
+def _remove_closed_lock(channel: Channel) -> None:
+    """Remove a lock that its maker did not live to open up. Else say who is in the way."""
+    folder = lock_folder(channel)
+    with suppress(PermissionError):
+        if storage.remove_if_empty(folder):
+            return
+        require_no_live_holder(channel)
+    cause = f"this lock is user {os.lstat(folder).st_uid}'s, and closed to you: {os.strerror(errno.EACCES)}"
+    raise PermissionError(errno.EACCES, cause, str(folder))
 
 
 def _clear(owner: Path, channel: Channel) -> bool:
@@ -175,10 +188,10 @@ def _clear(owner: Path, channel: Channel) -> bool:
             raise
         names = []
     frames = [name for name in names if name.endswith(FRAME_SUFFIX)]
-    temporaries = [name for name in names if name.endswith(_TEMPORARY)]
+    temporaries = [name for name in names if name.endswith(storage.TEMPORARY_SUFFIX)]
     for name in frames:
-        if storage.make_folder(channel.folder):
-            storage.sync_folder(channel.folder.parent)
+        storage.make_folder(channel.folder)
+        storage.sync_folder(channel.folder.parent)  # whoever made it may have died before syncing
         try:
             if not storage.move_to_free_name(owner / name, channel.folder / name, durably=True):
                 storage.unlink(owner / name)
@@ -191,7 +204,8 @@ def _clear(owner: Path, channel: Channel) -> bool:
     if strangers := {name for name in names if not name.startswith(".nfs")}.difference(frames, temporaries):
         raise DataError(f"{owner}: holds {some(strangers)}, which t4tool did not put there; move that away")
     is_gone = storage.remove_if_empty(owner)
-    storage.remove_if_empty(owner.parent)
+    with suppress(PermissionError):  # a colleague's, in a sticky folder; empty, it locks nothing
+        storage.remove_if_empty(owner.parent)
     return is_gone
 
 
@@ -207,7 +221,7 @@ def _require_stale(owner: Path, now: float) -> None:
     holder, (host, pid, pid_space) = owner.name, [*owner.name.rsplit(".", 3), "", ""][:3]
     if pid.isdecimal():
         holder = f"process {pid} on {host}"
-        if pid_space == _pid_space() and not _is_alive(int(pid)):
+        if pid_space == _pid_space() and not _is_at_work(int(pid), owner):
             return
     if now - status.st_mtime <= STALE_SECONDS:
         raise BusyError(
@@ -216,7 +230,9 @@ def _require_stale(owner: Path, now: float) -> None:
         )
 
 
-def _is_alive(pid: int) -> bool:
+def _is_at_work(pid: int, owner: Path) -> bool:
+    if pid == os.getpid():  # its release may have failed, and containers repeat their process IDs
+        return any(lock.owner.name == owner.name for lock in list(_open_locks))
     try:
         os.kill(pid, 0)
     except (ProcessLookupError, OverflowError):
@@ -224,6 +240,11 @@ def _is_alive(pid: int) -> bool:
     except PermissionError:
         pass
     return True
+
+
+def _new_owner_name() -> str:
+    host = os.uname().nodename.replace("/", "_")
+    return f"{host}.{os.getpid()}.{_pid_space()}.{os.urandom(6).hex()}"
 
 
 @cache

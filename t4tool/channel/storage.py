@@ -6,18 +6,37 @@ Data counts as existing only once its file and its folder are synced. Nothing he
 import errno
 import os
 import stat
+import threading
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from t4tool.errors import DataError, naming
+from t4tool.errors import BusyError, DataError, naming
+
+# NFS says ESTALE of a file that another machine has deleted or replaced.
+VANISHED = errno.ENOENT, errno.ESTALE
+TEMPORARY_SUFFIX = ".tmp"
 
 _WRITEBACK_BYTES = 4 << 20
 # What link() says on a file system without hard links, and about another user's file.
 _LINK_REFUSALS = {errno.EPERM, errno.EACCES, errno.EOPNOTSUPP, errno.ENOSYS, errno.EMLINK}
 # What chown() and chmod() say to a user outside the group, or where attributes are fixed.
 _ACCESS_REFUSALS = {errno.EPERM, errno.EACCES, errno.EINVAL, errno.EOPNOTSUPP, errno.ENOSYS}
+
+stopping = threading.Event()  # set when the process is about to end, for its other threads to see
+
+
+def require_not_stopping() -> None:
+    if stopping.is_set():
+        raise BusyError("this run is ending")
+
+
+def require_writable(folder: Path) -> None:
+    """Name the folder that is in the way, which a failed `mkdir` or `rename` in it would not."""
+    if not os.access(folder, os.W_OK | os.X_OK):
+        code = errno.EROFS if os.statvfs(folder).f_flag & os.ST_RDONLY else errno.EACCES
+        raise OSError(code, f"cannot write in this folder: {os.strerror(code)}", str(folder))
 
 
 class Access(NamedTuple):
@@ -88,12 +107,17 @@ class NewFile:
     def __init__(self, path: Path, target: Path, access: Access | None) -> None:
         self._naming, self._access = naming(target), access
         self._size = self._written_back = 0
-        self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if access else 0o666)
+        try:
+            self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if access else 0o666)
+        except OSError as error:
+            error.filename = str(target)
+            raise
 
     def __enter__(self) -> "NewFile":
         return self
 
     def write(self, data: bytes | memoryview) -> None:
+        require_not_stopping()  # NFS cannot remove a file while it is open
         with self._naming:
             rest = memoryview(data)
             while rest:
@@ -192,8 +216,7 @@ def move(source: Path, target: Path) -> None:
         os.rename(source, target)
     except OSError as error:
         if not _is_at(target, file) or _exists(source):  # NFS may have done it all the same
-            _refuse_to_copy(error)
-            raise
+            raise _explained(error, source, target) from None
 
 
 def move_to_free_name(source: Path, target: Path, *, durably: bool = False) -> bool:
@@ -209,8 +232,7 @@ def move_to_free_name(source: Path, target: Path, *, durably: bool = False) -> b
             if error.errno == errno.EEXIST:
                 return False
             if error.errno not in _LINK_REFUSALS:
-                _refuse_to_copy(error)
-                raise
+                raise _explained(error, source, target) from None
             if _exists(target):
                 return False
             move(source, target)
@@ -236,9 +258,17 @@ def _is_at(path: Path, file: os.stat_result) -> bool:
         return False
 
 
-def _refuse_to_copy(error: OSError) -> None:
+def _explained(error: OSError, source: Path, target: Path) -> Exception:
+    """Tell a failed move in terms of the file that the user knows."""
+    known = target if source.suffix == TEMPORARY_SUFFIX else source
     if error.errno == errno.EXDEV:
-        raise other_file_system(Path(error.filename)) from None
+        return other_file_system(known)
+    error.filename = str(known)
+    if error.errno == errno.EPERM and os.stat(known.parent).st_mode & stat.S_ISVTX:
+        error.strerror = (
+            f"{error.strerror} (in a sticky folder, only a file's owner may replace or delete it)"
+        )
+    return error
 
 
 def other_file_system(path: Path) -> DataError:

@@ -1,6 +1,5 @@
 """The frame around every command that may write: survey, lock if there is work, survey again."""
 
-import errno
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -82,12 +81,13 @@ def working_on(
                 if not has_work(survey):
                     yield Work(survey, workers)
                     return
-        if dry_run:
-            _require_writable(channel)
+        if dry_run:  # in which `unpack --out` has not made the folders above the channel
+            storage.require_writable(next(filter(os.path.exists, channel.folder.parents)))
             require_no_live_holder(channel)
             with Survey(channel, with_pack=with_pack) as survey:
                 yield Work(survey, workers)
         else:
+            storage.require_writable(channel.folder.parent)
             with Lock(channel) as lock, Survey(channel, with_pack=with_pack) as survey:
                 yield Work(survey, workers, lock)
 
@@ -96,11 +96,7 @@ def working_on(
 def vanishing_is_busy() -> Iterator[None]:
     try:
         yield
-    except FileNotFoundError as error:
-        raise changed(error.filename) from None
-
-
-def _require_writable(channel: Channel) -> None:
-    folder = next(filter(os.path.exists, channel.folder.parents))
-    if not os.access(folder, os.W_OK | os.X_OK):
-        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(folder))
+    except OSError as error:
+        if error.errno in storage.VANISHED:
+            raise changed(error.filename) from None
+        raise
