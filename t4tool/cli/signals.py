@@ -3,11 +3,13 @@
 import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 _STOP_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 _CLEAR_UP_SECONDS = 1.5
+_AGAIN_SECONDS = 0.01
 
 
 class Interrupted(BaseException):
@@ -17,14 +19,26 @@ class Interrupted(BaseException):
 
 def _interrupt(number: int, frame: object) -> None:
     for other in _STOP_SIGNALS:
-        signal.signal(other, signal.SIG_IGN)  # a second one must not cut the clearing up short
+        # A second one must not cut the clearing up short. With SIG_IGN, Python complains if it has come.
+        signal.signal(other, lambda number, frame: None)
     raise Interrupted(number)
+
+
+def _interrupt_again(dropped: "sys.UnraisableHookArgs") -> None:
+    """Python drops what is raised in a finalizer, and every import runs some."""
+    if isinstance(dropped.exc_value, Interrupted):
+        number = dropped.exc_value.number
+        signal.signal(number, _interrupt)
+        threading.Timer(_AGAIN_SECONDS, signal.pthread_kill, (threading.get_ident(), number)).start()
+    else:
+        sys.__unraisablehook__(dropped)
 
 
 @contextmanager
 def ending_by_signal() -> Iterator[None]:
     """Have a stop signal unwind the main thread, clear this process's locks, and end it by that signal."""
     previous = {}
+    previous_hook, sys.unraisablehook = sys.unraisablehook, _interrupt_again
     try:
         for number in _STOP_SIGNALS:
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
@@ -38,6 +52,7 @@ def ending_by_signal() -> Iterator[None]:
         signal.raise_signal(fatal)
         os._exit(128 + fatal)  # process 1 of a container is deaf to its own signals
     finally:
+        sys.unraisablehook = previous_hook
         for number, handler in previous.items():
             signal.signal(number, handler)
 
