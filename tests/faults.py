@@ -1,0 +1,329 @@
+"""Running the command in a forked child whose file-system calls can be watched, failed and stalled.
+
+The calls are wrapped from this side, so the product has no switch for it. A fork of a process that has
+imported t4tool costs milliseconds, which makes it affordable to try every step.
+"""
+
+import errno
+import gc
+import importlib
+import io
+import itertools
+import json
+import os
+import re
+import select
+import shutil
+import signal
+import sys
+import threading
+import time
+import traceback
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from typing import NamedTuple
+
+import pytest
+
+from t4tool.channel import storage
+from t4tool.channel.lock import STALE_SECONDS
+from t4tool.cli.main import main
+
+# Imported ahead for speed, and since a child that becomes another user may be unable to read them.
+for module in "pack", "verify", "delete", "unpack", "repack", "info":
+    importlib.import_module(f"t4tool.cli.{module}")
+for module in "hashlib", "locale":
+    importlib.import_module(module)
+
+LOCK = "data/LIDAR.pack.lock"
+OWNER = f"{LOCK}/OWNER"
+
+_CHANGING = {"create", "write", "fsync", "fchmod", "fchown", "utime"}
+_CHANGING |= {"mkdir", "rmdir", "link", "rename", "replace", "unlink", "remove"}
+_LOOKING = {"open", "close", "preadv", "stat", "lstat", "fstat", "listdir", "scandir"}
+_TIMEOUT_SECONDS = 60
+
+
+class Step(NamedTuple):
+    """One call. Paths are relative to the watched folder, with OWNER for a holder's folder."""
+
+    number: int
+    call: str  # of `os`; "create" is an `open` that makes a file
+    path: str
+    target: str | None = None
+
+    @property
+    def changes(self):
+        return self.call in _CHANGING
+
+    def __str__(self):
+        return " ".join(filter(None, self[1:]))
+
+
+@contextmanager
+def _intercepted(root, hook, log):
+    """Pass each call on a file below `root` to `log(step)`, and then through `hook(step, proceed)`."""
+    prefix, opened, numbers = f"{root}/", {}, itertools.count()
+
+    def relative(file):
+        if isinstance(file, int):
+            return opened.get(file)
+        path = os.fsdecode(file)
+        if f"{path}/".startswith(prefix):
+            return re.sub(r"(?<=\.pack\.lock/)[^/]+", "OWNER", path[len(prefix) :]) or "."
+        return None
+
+    def wrap(name, real):
+        def call(*args, **options):
+            path = relative(args[0])
+
+            def proceed():
+                if name == "close":
+                    opened.pop(args[0], None)
+                result = real(*args, **options)
+                if name == "open":
+                    opened[result] = path
+                return result
+
+            if path is None:
+                return proceed()
+            kind = "create" if name == "open" and args[1] & os.O_CREAT else name
+            target = relative(args[1]) if name in ("link", "rename", "replace") else None
+            step = Step(next(numbers), kind, path, target)
+            log(step)
+            try:
+                return hook(step, proceed)
+            except Injected as fault:
+                if name == "close" and args[0] in opened:
+                    proceed()  # Linux frees a descriptor whatever close says
+                files = [] if isinstance(args[0], int) else [os.fspath(args[0])]
+                files += [None, os.fspath(args[1])] if target else []
+                raise OSError(fault.code, os.strerror(fault.code), *files) from None
+
+        return call
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in (_CHANGING | _LOOKING) - {"create"}:
+            patch.setattr(os, name, wrap(name, getattr(os, name)))
+        yield
+
+
+class Injected(Exception):
+    """Raised by a hook to have the call fail with this errno, naming its files as the real call does."""
+
+    def __init__(self, code):
+        self.code = code
+
+
+def _is_meant(step, which):
+    """`which` is a step's number, or the start of its text."""
+    return step.number == which if isinstance(which, int) else str(step).startswith(which)
+
+
+def undisturbed(step, proceed):
+    # No test can see what a real sync adds, and it takes most of the time.
+    return None if step.call == "fsync" else proceed()
+
+
+def before(which, action, otherwise=undisturbed):
+    """Return a hook that calls `action` before the first step that `which` means."""
+    is_due = [True]
+
+    def hook(step, proceed):
+        if is_due and _is_meant(step, which):
+            is_due.clear()
+            action()
+        return otherwise(step, proceed)
+
+    return hook
+
+
+def killed_at(which, otherwise=undisturbed):
+    return before(which, lambda: signal.raise_signal(signal.SIGKILL), otherwise)
+
+
+def stalled_at(which, otherwise=undisturbed):
+    return before(which, lambda: signal.raise_signal(signal.SIGSTOP), otherwise)
+
+
+def failing(which, code, *, having_happened=False, otherwise=undisturbed):
+    """Return a hook that fails each step that `which` means."""
+
+    def hook(step, proceed):
+        if not _is_meant(step, which):
+            return otherwise(step, proceed)
+        if having_happened:
+            otherwise(step, proceed)
+        raise Injected(code)
+
+    return hook
+
+
+without_links = failing("link ", errno.EPERM)
+
+
+class User(NamedTuple):
+    uid: int
+    gid: int
+    groups: tuple[int, ...] = ()
+    umask: int = 0o022
+
+    def become(self):
+        os.umask(self.umask)
+        if self.uid != os.geteuid():
+            os.setgroups(self.groups)
+            os.setgid(self.gid)
+            os.setuid(self.uid)
+
+
+class Done(NamedTuple):
+    returncode: int
+    stdout: str
+    stderr: str
+    steps: list[Step]
+
+
+def _done(returncode, stdout, stderr, steps):
+    assert "Traceback" not in stderr and "please report" not in stderr, stderr
+    return Done(returncode, stdout, stderr, steps)
+
+
+class Child:
+    """Context with a forked process that calls `function`, which returns its exit code."""
+
+    def __init__(self, function, root="/nowhere", hook=undisturbed, user=None):
+        self._outputs = [os.memfd_create(name) for name in ("stdout", "stderr", "steps")]
+        self._returncode = None
+        self.pid = os.fork()
+        if self.pid:
+            return
+        try:
+            gc.freeze()  # or a collection copies every page of the parent
+            sys.stdout, sys.stderr = (os.fdopen(out, "w", buffering=1) for out in self._outputs[:2])
+            for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+                signal.signal(number, signal.SIG_DFL)  # the tests may run under nohup
+            if user:
+                user.become()
+            log = open(self._outputs[2], "wb", 0)  # noqa: SIM115
+            with _intercepted(root, hook, lambda step: log.write(f"{json.dumps(step)}\n".encode())):
+                os._exit(function() or 0)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(70)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        if self._returncode is None:
+            self.send(signal.SIGKILL)
+            self._wait()
+        for output in self._outputs:
+            os.close(output)
+
+    def send(self, number):
+        if self._returncode is None:
+            os.kill(self.pid, number)
+
+    def resume(self):
+        self.send(signal.SIGCONT)
+
+    def _wait(self, options=0):
+        _, status = os.waitpid(self.pid, options)
+        if not os.WIFSTOPPED(status):
+            self._returncode = os.waitstatus_to_exitcode(status)
+
+    def has_stalled(self):
+        """Wait until the child stalls or ends."""
+        self._wait(os.WUNTRACED)
+        return self._returncode is None
+
+    def has_ended(self):
+        if self._returncode is None and os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            self._wait()
+        return self._returncode is not None
+
+    def finish(self, seconds=_TIMEOUT_SECONDS):
+        """Let the child go on, and return how it ended."""
+        if self._returncode is None:
+            self.resume()
+            with open(os.pidfd_open(self.pid), "rb") as process:
+                assert select.select([process], [], [], seconds)[0], f"still running after {seconds} s"
+            self._wait()
+        stdout, stderr, steps = map(self._text, range(3))
+        return _done(self._returncode, stdout, stderr, [Step(*json.loads(s)) for s in steps.splitlines()])
+
+    def _text(self, number):
+        return os.pread(self._outputs[number], os.fstat(self._outputs[number]).st_size, 0).decode()
+
+    @property
+    def stdout(self):
+        return self._text(0)
+
+
+def _t4tool(root, command, *options):
+    """Run `t4tool COMMAND OPTIONS ROOT`, with one thread so that the steps have one order."""
+    return main([command, "-j", "1", *map(str, options), str(root)])
+
+
+def start(root, *args, hook=undisturbed, user=None):
+    return Child(lambda: _t4tool(root, *args), root, hook, user)
+
+
+def run(root, *args, **options):
+    with start(root, *args, **options) as child:
+        return child.finish()
+
+
+def run_here(root, *args, hook=undisturbed):
+    """Like `run`, but in this process, which is quicker still. It suits hooks that only fail a step."""
+    stdout, stderr, steps, threads = io.StringIO(), io.StringIO(), [], set(threading.enumerate())
+    stdout.name = stderr.name = "output"
+    with _intercepted(root, hook, steps.append), redirect_stdout(stdout), redirect_stderr(stderr):
+        returncode = _t4tool(root, *args)
+    for thread in set(threading.enumerate()) - threads:
+        thread.join()
+    storage.stopping.clear()  # the command takes it that its process ends
+    return _done(returncode, stdout.getvalue(), stderr.getvalue(), steps)
+
+
+def owners(root):
+    """The holders' folders in the locks of the dataset at `root`."""
+    found = []
+    for lock in root.glob("data/*.pack.lock"):
+        with suppress(FileNotFoundError):
+            found += lock.iterdir()
+    return found
+
+
+def age(owner, seconds=STALE_SECONDS + 5):
+    """Make it look as if the holder had last touched its folder `seconds` ago."""
+    os.utime(owner, (time.time() - seconds,) * 2)
+
+
+def wait_until(condition, seconds=_TIMEOUT_SECONDS):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.002)
+
+
+def leave_lock(root, files=(), owner="node7.4711.another-boot.0a1b2c", seconds=STALE_SECONDS + 5):
+    """Leave the lock of a holder on another machine, with `files` in its folder, which is returned."""
+    folder = root / LOCK / owner
+    folder.mkdir(parents=True)
+    for name, content in dict(files).items():
+        (folder / name).write_bytes(content)
+    age(folder, seconds)
+    return folder
+
+
+def restore(root, files):
+    """Make `root` hold exactly what `tests.channels.snapshot` saw."""
+    shutil.rmtree(root)
+    root.mkdir()
+    for name, content in sorted(files.items()):
+        if content is None:
+            (root / name).mkdir()
+        else:
+            (root / name).write_bytes(content)

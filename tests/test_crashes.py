@@ -1,0 +1,291 @@
+"""Killing each command at each of its file-system steps, failing each step, and the order of the steps."""
+
+import errno
+import os
+import re
+import resource
+import signal
+
+import pytest
+
+from tests.channels import (
+    NOW,
+    assert_fails,
+    assert_succeeds,
+    frame,
+    loose,
+    make_channel,
+    name_of,
+    pack_of,
+    packed,
+    snapshot,
+    upstream_channel,
+)
+from tests.faults import (
+    LOCK,
+    OWNER,
+    age,
+    before,
+    failing,
+    killed_at,
+    leave_lock,
+    owners,
+    restore,
+    run,
+    run_here,
+    undisturbed,
+    without_links,
+)
+
+FIRST, SECOND = name_of(0), name_of(1)
+FRAMES = {FIRST: frame(0), SECOND: frame(1)}
+PACK, TEMPORARY = "data/LIDAR.pack", f"{OWNER}/0.tmp"
+
+
+def make_packed(root, frames, *options):
+    folder = make_channel(root, frames)
+    assert_succeeds(run(root, "pack", *options, *NOW))
+    return folder
+
+
+# Each job sets a channel up, and returns its folder, its frames and the command.
+
+
+def first_pack(root):
+    return make_channel(root, FRAMES), FRAMES, ["pack", *NOW]
+
+
+def append(root):
+    make_packed(root, {FIRST: FRAMES[FIRST]}, "--delete-loose")
+    return make_channel(root, {SECOND: FRAMES[SECOND]}), FRAMES, ["pack", *NOW]
+
+
+def overwrite(root):
+    make_packed(root, {**FRAMES, SECOND: frame(9)})
+    return make_channel(root, FRAMES), FRAMES, ["pack", "--overwrite", *NOW]
+
+
+def delete(root):
+    return make_packed(root, FRAMES), FRAMES, ["delete", *NOW]
+
+
+def pack_and_delete(root):
+    frames = {FIRST: FRAMES[FIRST]}
+    return make_channel(root, frames), frames, ["pack", "--delete-loose", *NOW]
+
+
+def unpack(root):
+    return make_packed(root, FRAMES, "--delete-loose"), FRAMES, ["unpack", "--wait", 0]
+
+
+def reencode(root):
+    return make_packed(root, FRAMES, "--delete-loose"), FRAMES, ["repack", "-l", 1, "--wait", 0]
+
+
+def mend_names(root):
+    folder = upstream_channel(root, "synthetic-shifted")
+    return folder, loose(folder), ["repack", "--wait", 0]
+
+
+def clear_up(root):
+    """A dead node left the only copy of a frame in its lock, and the channel folder is gone."""
+    folder = make_packed(root, {FIRST: FRAMES[FIRST]}, "--delete-loose")
+    leave_lock(root, {SECOND: FRAMES[SECOND], "0.tmp": b"half a pack"})
+    return folder, FRAMES, ["repack", "--wait", 0]
+
+
+JOBS = [first_pack, append, overwrite, delete, pack_and_delete, unpack, reencode, mend_names, clear_up]
+
+
+class Trials:
+    """Runs one job again and again from the same start, and checks what each run leaves."""
+
+    def __init__(self, root, job, hook=undisturbed):
+        self.root, self._hook = root, hook
+        self.folder, self.frames, self.command = job(root)
+        self._start = snapshot(root)
+        done = run(root, *self.command, hook=hook)
+        assert_succeeds(done)
+        self.steps, self.goal = done.steps, snapshot(root)
+        assert self.goal != self._start
+        self._state, self._recovered_from = self.goal, [self.goal]  # each state is checked only once
+
+    def attempt(self, hook, run=run_here):
+        if self._state != self._start:
+            restore(self.root, self._start)
+        self._age_other_machines_locks()
+        done = run(self.root, *self.command, hook=hook)
+        self._state = snapshot(self.root)
+        state = {re.sub(r"\.\d+\.[^/]{40,}", "", name): data for name, data in self._state.items()}
+        if state not in self._recovered_from:
+            self._recovered_from.append(state)
+            self._assert_frames_are_safe(state)
+            self._age_other_machines_locks()
+            assert_succeeds(run_here(self.root, *self.command, hook=self._hook))
+            self._state = snapshot(self.root)
+            assert self._state == self.goal
+        return done, state
+
+    def _age_other_machines_locks(self):
+        for owner in owners(self.root):
+            if owner.name.startswith("node7."):
+                age(owner)
+
+    def _assert_frames_are_safe(self, state):
+        pack = f"data/{pack_of(self.folder).name}"
+        assert state.get(pack) in (self._start.get(pack), self.goal[pack])
+        files = loose(self.folder)
+        assert files.items() <= self.frames.items()
+        held = {path.name: path.read_bytes() for path in self.root.glob(f"{LOCK}/node7.*/*.pcd.bin")}
+        in_pack = packed(self.folder) if pack in state else {}
+        assert self.frames.items() <= (in_pack | held | files).items()
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_a_kill_at_any_step_loses_nothing(tmp_path, job):
+    trials = Trials(tmp_path, job)
+    for step in trials.steps:
+        done, _ = trials.attempt(killed_at(step.number), run)
+        assert (done.returncode, done.steps[-1]) == (-signal.SIGKILL, step)
+
+
+def must_be_reported(step):
+    is_a_write = step.call in ("create", "write", "fsync", "fchmod", "link", "rename", "unlink")
+    return is_a_write or step.call == "preadv" or str(step) == f"close {TEMPORARY}"
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_a_failure_at_any_step_is_one_clear_line_and_loses_nothing(tmp_path, job):
+    trials = Trials(tmp_path, job)
+    for step in trials.steps:
+        can_fill_the_disk = step.changes or str(step) == f"close {TEMPORARY}"
+        for code in [errno.EIO, errno.ESTALE, *[errno.ENOSPC] * can_fill_the_disk]:
+            done, state = trials.attempt(failing(step.number, code))
+            what = f"{errno.errorcode[code]} at step {step.number}, {step}: {done.stderr}"
+            if done.returncode == 0:  # it was tried again, or did not matter
+                assert state == trials.goal and not done.stderr, what
+                assert code == errno.ESTALE or not must_be_reported(step), what
+                continue
+            # A stale handle is how NFS tells that another machine has removed a file.
+            assert done.returncode in ((3, 75) if code == errno.ESTALE else (3,)), what
+            assert_fails(done, done.returncode, tmp_path, "run again")
+            if done.returncode == 3:
+                assert os.strerror(code) in done.stderr, what
+            if job is not clear_up and step.number < trials.steps[-3].number:  # before the release itself
+                assert not any(".lock" in name for name in state), what
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_a_step_that_happens_but_reports_failure(tmp_path, job):
+    """NFS can lose the reply to a call, and then fails the call's repetition."""
+    repeated = {"rename": errno.ENOENT, "link": errno.EEXIST, "mkdir": errno.EEXIST}
+    repeated |= {"unlink": errno.ENOENT, "rmdir": errno.ENOENT}
+    trials = Trials(tmp_path, job)
+    for step in (step for step in trials.steps if step.call in repeated):
+        for code in repeated[step.call], errno.EIO:
+            done, state = trials.attempt(failing(step.number, code, having_happened=True))
+            if step.call in ("rename", "link"):
+                assert_succeeds(done)
+                assert state == trials.goal
+            else:
+                assert done.returncode in ((0, 3) if code == errno.EIO else (0, 75)), (step, done.stderr)
+
+
+@pytest.mark.parametrize("job", [first_pack, unpack, clear_up])
+def test_a_file_system_without_hard_links(tmp_path, job):
+    trials = Trials(tmp_path, job, without_links)
+    assert any(step.call == "rename" for step in trials.steps)
+    first_link = next(step.number for step in trials.steps if step.call == "link")
+    for step in trials.steps[first_link + 1 :]:
+        trials.attempt(killed_at(step.number, without_links), run)
+        trials.attempt(failing(step.number, errno.EIO, otherwise=without_links))
+
+
+def test_short_writes_are_completed(tmp_path):
+    folder = make_channel(tmp_path, FRAMES)
+
+    def shorten_writes():
+        write = os.write
+        os.write = lambda descriptor, data: write(descriptor, data[:100])
+
+    assert_succeeds(run(tmp_path, "pack", hook=before("create", shorten_writes)))
+    assert packed(folder) == FRAMES
+
+
+def test_a_limit_on_file_size_is_reported(tmp_path):
+    folder, start = make_channel(tmp_path, {FIRST: frame(0, 10_000)}), snapshot(tmp_path)
+    limit = before("create", lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000)))
+    assert_fails(run(tmp_path, "pack", "--delete-loose", *NOW, hook=limit), 3, pack_of(folder), "file size")
+    assert snapshot(tmp_path) == start
+
+
+@pytest.mark.parametrize("job", [append, pack_and_delete, reencode])
+def test_a_pack_that_the_storage_garbles_never_becomes_the_only_copy(tmp_path, job):
+    folder, frames, command = job(tmp_path)
+
+    def garble():
+        (temporary,) = owners(tmp_path)[0].iterdir()
+        content = bytearray(temporary.read_bytes())
+        content[100] ^= 1
+        temporary.write_bytes(content)
+
+    assert_fails(run(tmp_path, *command, hook=before(f"fsync {TEMPORARY}", garble)), 1)
+    assert (loose(folder) if job is pack_and_delete else packed(folder) | loose(folder)) == frames
+
+
+def publishing(temporary, target):
+    return [f"fsync {temporary}", f"close {temporary}", f"link {temporary} {target}", f"unlink {temporary}"]
+
+
+def deleting(name):
+    return [f"rename data/LIDAR/{name} {OWNER}/{name}", f"unlink {OWNER}/{name}"]
+
+
+TAKING, RELEASING = [f"mkdir {LOCK}", f"mkdir {OWNER}"], [f"rmdir {OWNER}", f"rmdir {LOCK}"]
+FIRST_PACK = [*publishing(TEMPORARY, PACK), "fsync data"]
+REPLACING = [f"fsync {TEMPORARY}", f"close {TEMPORARY}", f"rename {TEMPORARY} {PACK}", "fsync data"]
+SYNCING = [f"fsync {PACK}", "fsync data"]
+ORDERS = {
+    first_pack: FIRST_PACK,
+    append: REPLACING,
+    overwrite: REPLACING,
+    reencode: REPLACING,
+    delete: [*SYNCING, *deleting(FIRST), *deleting(SECOND), "rmdir data/LIDAR"],
+    pack_and_delete: [*FIRST_PACK, *SYNCING, *deleting(FIRST), "rmdir data/LIDAR"],
+    unpack: [
+        "mkdir data/LIDAR",
+        *publishing(TEMPORARY, f"data/LIDAR/{FIRST}"),
+        *publishing(f"{OWNER}/1.tmp", f"data/LIDAR/{SECOND}"),
+        "fsync data/LIDAR",
+        "fsync data",
+    ],
+    clear_up: [
+        *RELEASING,  # stepping back
+        "mkdir data/LIDAR",
+        "fsync data",
+        f"link {OWNER}/{SECOND} data/LIDAR/{SECOND}",
+        "fsync data/LIDAR",
+        f"unlink {OWNER}/{SECOND}",
+        f"unlink {TEMPORARY}",
+        *RELEASING,
+        *TAKING,
+    ],
+}
+
+
+@pytest.mark.parametrize("job", ORDERS)
+def test_the_order_of_sync_rename_and_unlink(tmp_path, job):
+    """What a power loss spares is what was synced, so this order is all that protects against one."""
+    order, unsynced = [], set()
+    for step in Trials(tmp_path, job).steps:
+        if step.call in ("create", "write", "fchmod", "fchown") and step.path.endswith(".tmp"):
+            unsynced.add(step.path)
+        elif step.call in ("fsync", "mkdir", "rmdir", "link", "rename", "unlink") or (
+            step.call == "close" and step.path.endswith(".tmp")
+        ):
+            if step.call == "fsync":
+                unsynced.discard(step.path)
+            assert step.path not in unsynced
+            if order[-1:] != [str(step)]:  # a file that is read back is closed twice
+                order.append(str(step))
+    assert order == [*TAKING, *ORDERS[job], *RELEASING]
