@@ -39,6 +39,7 @@ FALLBACKS: dict[str, Any] = {
     "sensor.lidar.container.compression": "none",
 }
 
+_CONTRARY_SUFFIX = {"pcd": FRAME_SUFFIX, "pcd.bin": ".pcd", "bin": ".pcd"}  # by fileformat
 _FORWARD_GEARS = "FORWARD", "HIGH"
 
 
@@ -72,8 +73,8 @@ class V0Converter:
     @property
     def pack_notes(self) -> list[str]:
         return [
-            f"{channel.folder.relative_to(self.data_root)} is packed, and the tables name its frames as "
-            "loose files: other readers need them unpacked, by `t4tool unpack` or an export with --files copy."
+            f"{channel.folder.relative_to(self.data_root)} is packed, but the tables name loose frames: "
+            "other readers need them unpacked, by `t4tool unpack` or an export with --files copy."
             for channel in self.channels
             if os.path.lexists(channel.pack)
         ]
@@ -500,23 +501,19 @@ class V0Converter:
     @cached_property
     def _frames(self) -> list[Row]:
         """The rows of `sample_data` that 1.0 can hold, each with the `fileformat` that its name shows."""
-        frames: list[Row] = []
-        tracks: list[Row] = []
-        renamed = []
-        for frame in self._source["sample_data"]:
-            stated = frame["fileformat"]
-            if stated == "pcd" and frame["filename"].endswith(FRAME_SUFFIX):
-                renamed.append(frame := {**frame, "fileformat": "pcd.bin"})
-            elif stated.endswith("bin") and frame["filename"].endswith(".pcd"):
-                renamed.append(frame := {**frame, "fileformat": "pcd"})
-            (tracks if stated == "json" else frames).append(frame)
-        self._notes.about_rows(
-            "sample_data", tracks, "Left out {} with the fileformat json, which 1.0 lacks."
-        )
+        frames, renamed = self._source["sample_data"], []
+        for frame in frames:
+            if (suffix := _CONTRARY_SUFFIX.get(frame["fileformat"])) and frame["filename"].endswith(suffix):
+                frame["fileformat"] = suffix.removeprefix(".")
+                renamed.append(frame)
+        tracks = [frame for frame in frames if frame["fileformat"] == "json"]
         self._notes.about_rows(
             "sample_data", renamed, "fileformat is corrected to fit the file's name in {}."
         )
-        return frames
+        self._notes.about_rows(
+            "sample_data", tracks, "Left out {} with the fileformat json, which 1.0 lacks."
+        )
+        return [frame for frame in frames if frame["fileformat"] != "json"] if tracks else frames
 
     @cached_property
     def _frames_by_calibration(self) -> dict[str, list[Row]]:

@@ -16,6 +16,7 @@ from t4tool.errors import DataError
 
 PROJECTOR_FILE = "map/map_projector_info.yaml"
 MAX_PROJECTOR_BYTES = 1 << 16
+MAX_YAML_BRACKETS = 100  # the scanner slows down with each one that is open
 MAX_YAML_ALIASES = 12  # merge keys can double the work with each
 
 _LOCAL_TYPES = "Local", "LocalCartesian"  # valid in Autoware, but not in 1.0
@@ -100,9 +101,12 @@ def _read_yaml(path: Path) -> Any:
     import yaml
 
     try:
-        if sum(isinstance(token, yaml.AliasToken) for token in yaml.scan(content)) <= MAX_YAML_ALIASES:
+        if content.count(b"[") + content.count(b"{") > MAX_YAML_BRACKETS:
+            cause = f"nested too deeply, with more than {MAX_YAML_BRACKETS} brackets"
+        elif sum(isinstance(token, yaml.AliasToken) for token in yaml.scan(content)) > MAX_YAML_ALIASES:
+            cause = f"more than {MAX_YAML_ALIASES} aliases"
+        else:
             return yaml.safe_load(content)
-        cause = f"more than {MAX_YAML_ALIASES} aliases"
     except RecursionError:
         cause = "nested too deeply"
     except yaml.MarkedYAMLError as error:

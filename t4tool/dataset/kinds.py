@@ -191,6 +191,8 @@ class Record(_Container):
     def flaws(self, values: Column) -> list[Flaw]:
         if not are(values, dict):
             return self._flaws_as(dict, "an object", values)
+        if not values:
+            return []
         flaws: list[Flaw] = []
         columns, n_known_keys = _columns(values), 0
         for key, (kind, default, *_) in self.fields.items():
@@ -221,7 +223,7 @@ class Record(_Container):
 
 def _columns(rows: list[Row]) -> dict[str, Column]:
     """Return the columns, without a lookup for each value, if all rows have the same keys in one order."""
-    keys = list(rows[0]) if rows else []
+    keys = list(rows[0])
     if set(map(len, rows)) != {len(keys)} or flatten(rows) != keys * len(rows):
         return {}
     values = flatten(map(dict.values, rows))
@@ -263,7 +265,7 @@ def one_of(*choices: str) -> Plain:
     by_folded = {choice.casefold(): choice for choice in choices}
     return Plain(
         f"one of {', '.join(choices)}" if len(choices) > 1 else choices[0],
-        lambda values: are(values, str) and set(values).issubset(choices),
+        lambda values: are_texts(values) and set(values).issubset(choices),
         respell=lambda value: by_folded.get(value.casefold(), value) if type(value) is str else value,
     )
 
@@ -295,14 +297,22 @@ def is_matrix(value: Any, is_row: Callable[[Any, int], bool] = lambda row, n: ar
     return is_row(value, 9) or (type(value) is list and len(value) == 3 and all(is_row(r, 3) for r in value))
 
 
+def are_texts(values: Column) -> bool:
+    try:
+        "".join(values)  # three times as fast as looking at the types
+    except TypeError:
+        return False
+    return True
+
+
 def are_tokens(values: Column) -> bool:
-    return are(values, str) and all(values)
+    return are_texts(values) and all(values)
 
 
 def are_token_lists(values: Column) -> bool:
     return are(values, list) and are_tokens(flatten(values))
 
 
-TEXT = Plain("text", lambda values: are(values, str))
+TEXT = Plain("text", are_texts)
 TOKEN = Plain("non-empty text", are_tokens)
 BOOL = Plain("true or false", lambda values: are(values, bool))
