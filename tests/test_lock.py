@@ -105,6 +105,7 @@ def test_a_holder_that_wakes_up_after_a_takeover_changes_nothing(tmp_path, folde
             before_waking = files_in(tmp_path)
             done = holder.finish()
         assert done.returncode in (0, 75), (step, done.stderr)
+        assert list(map(str, done.steps)).count(f"mkdir {OWNER}") == 1
         assert files_in(tmp_path) == before_waking, step
         assert not (tmp_path / LOCK).exists()
 

@@ -11,6 +11,7 @@ from t4tool.channel.guards import require_deletable
 from t4tool.channel.survey import Survey, changed, read_frame_file
 from t4tool.channel.work import Result, Work, require_in_place, vanishing_is_busy, working_on
 from t4tool.dataset.channel import Channel
+from t4tool.dataset.probing import is_link
 from t4tool.errors import BusyError, DataError
 from t4tool.pack.file import signature
 from t4tool.workers import Workers
@@ -20,7 +21,7 @@ DEFAULT_MIN_AGE = 10
 
 def has_deletable(survey: Survey) -> bool:
     """Tell whether there are loose frames, or the folder that a killed deletion left."""
-    is_left_over = survey.has_empty_folder and survey.pack and not os.path.islink(survey.channel.folder)
+    is_left_over = survey.has_empty_folder and survey.pack and not is_link(survey.channel.folder)
     return bool(survey.loose or is_left_over)
 
 

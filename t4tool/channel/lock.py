@@ -16,9 +16,10 @@ from itertools import count
 from pathlib import Path
 
 from t4tool.channel import storage
-from t4tool.dataset.channel import Channel, list_names
+from t4tool.dataset.channel import LOCK_SUFFIX, Channel
+from t4tool.dataset.probing import is_taken, list_names
 from t4tool.errors import BusyError, DataError, some
-from t4tool.pack.index import FRAME_SUFFIX, PACK_SUFFIX
+from t4tool.pack.index import FRAME_SUFFIX
 
 STALE_SECONDS = 120
 _BEAT_SECONDS = 5
@@ -29,7 +30,7 @@ os.register_at_fork(after_in_child=_open_locks.clear)
 
 
 def lock_folder(channel: Channel) -> Path:
-    return channel.beside(f"{PACK_SUFFIX}.lock")
+    return channel.beside(LOCK_SUFFIX)
 
 
 def is_locked(channel: Channel) -> bool:
@@ -196,7 +197,7 @@ def _clear(owner: Path, channel: Channel) -> bool:
             if not storage.move_to_free_name(owner / name, channel.folder / name, durably=True):
                 storage.unlink(owner / name)
         except FileNotFoundError:
-            if os.path.lexists(owner / name):  # so it is the channel folder that went
+            if is_taken(owner / name):  # so it is the channel folder that went
                 return False
     for name in temporaries:
         storage.unlink(owner / name)

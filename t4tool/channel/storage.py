@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from t4tool.dataset.probing import is_folder, is_taken
 from t4tool.errors import BusyError, DataError, naming
 
 # NFS says ESTALE of a file that another machine has deleted or replaced.
@@ -183,7 +184,7 @@ def make_folder(folder: Path) -> bool:
 def make_parents(path: Path) -> None:
     """Make the folders above `path` durably, as the umask says."""
     for folder in reversed(path.parents):
-        if not os.path.isdir(folder):
+        if not is_folder(folder):
             folder.mkdir(exist_ok=True)
             sync_folder(folder.parent)
 
@@ -215,7 +216,7 @@ def move(source: Path, target: Path) -> None:
     try:
         os.rename(source, target)
     except OSError as error:
-        if not _is_at(target, file) or _exists(source):  # NFS may have done it all the same
+        if not _is_at(target, file) or is_taken(source):  # NFS may have done it all the same
             raise _explained(error, source, target) from None
 
 
@@ -233,21 +234,12 @@ def move_to_free_name(source: Path, target: Path, *, durably: bool = False) -> b
                 return False
             if error.errno not in _LINK_REFUSALS:
                 raise _explained(error, source, target) from None
-            if _exists(target):
+            if is_taken(target):
                 return False
             move(source, target)
     if durably:
         sync_folder(target.parent)
     unlink(source)
-    return True
-
-
-def _exists(path: Path) -> bool:
-    """Unlike `os.path.lexists`, this does not take an I/O error for a free name."""
-    try:
-        os.lstat(path)
-    except FileNotFoundError:
-        return False
     return True
 
 

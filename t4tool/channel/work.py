@@ -1,6 +1,5 @@
 """The frame around every command that may write: survey, lock if there is work, survey again."""
 
-import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from t4tool.channel.lock import Lock, is_locked, require_no_live_holder
 from t4tool.channel.survey import Survey, changed
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.frames import Rows, read_rows
+from t4tool.dataset.probing import is_folder
 from t4tool.errors import BusyError
 from t4tool.pack.file import PackFile, signature
 from t4tool.workers import Workers
@@ -82,7 +82,7 @@ def working_on(
                     yield Work(survey, workers)
                     return
         if dry_run:  # in which `unpack --out` has not made the folders above the channel
-            storage.require_writable(next(filter(os.path.exists, channel.folder.parents)))
+            storage.require_writable(next(filter(is_folder, channel.folder.parents)))
             require_no_live_holder(channel)
             with Survey(channel, with_pack=with_pack) as survey:
                 yield Work(survey, workers)

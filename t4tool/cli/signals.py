@@ -7,7 +7,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_STOP_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+from t4tool.workers import STOP_SIGNALS
+
 _CLEAR_UP_SECONDS = 1.5
 _AGAIN_SECONDS = 0.01
 
@@ -18,7 +19,7 @@ class Interrupted(BaseException):
 
 
 def _interrupt(number: int, frame: object) -> None:
-    for other in _STOP_SIGNALS:
+    for other in STOP_SIGNALS:
         # A second one must not cut the clearing up short. With SIG_IGN, Python complains if it has come.
         signal.signal(other, lambda number, frame: None)
     raise Interrupted(number)
@@ -40,7 +41,7 @@ def ending_by_signal() -> Iterator[None]:
     previous = {}
     previous_hook, sys.unraisablehook = sys.unraisablehook, _interrupt_again
     try:
-        for number in _STOP_SIGNALS:
+        for number in STOP_SIGNALS:
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 previous[number] = signal.signal(number, _interrupt)
         yield
@@ -58,7 +59,7 @@ def ending_by_signal() -> Iterator[None]:
 
 
 def restore_default_signals() -> None:
-    for number in _STOP_SIGNALS:
+    for number in STOP_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)
 
