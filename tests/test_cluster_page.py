@@ -1,0 +1,49 @@
+"""The operators' page says what works. `make slurm` runs its Slurm script under Slurm."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.channels import assert_fails, loose, make_channel, name_of, packed
+from tests.distribution.conftest import bundle  # noqa: F401
+from tests.slurm import example
+
+
+def test_the_cron_line_is_silent_unless_something_is_wrong(tmp_path, bundle):  # noqa: F811
+    folder = make_channel(tmp_path / "t4/drive/scene/0")
+    frames = loose(folder)
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/t4tool.pyz").symlink_to(bundle)
+    (tmp_path / "bin/python3").symlink_to(os.path.realpath(sys.executable))  # with no packages
+    line = example("crontab").split(maxsplit=5)[5].replace("/shared", str(tmp_path))
+    assert "%" not in line  # cron would cut it there
+    bare = {
+        "HOME": str(tmp_path),
+        "LOGNAME": "operator",
+        "SHELL": "/bin/sh",
+        "PATH": f"{tmp_path}/bin:/usr/bin:/bin",
+    }
+
+    def night(line):
+        options = {"env": bare, "cwd": tmp_path, "stdin": subprocess.DEVNULL, "start_new_session": True}
+        return subprocess.run(["/bin/sh", "-c", line], capture_output=True, text=True, **options)
+
+    assert_fails(night(line), 75, "--min-age")
+    later = re.sub(r"--min-age \d+", "--min-age 0", line)  # a ctime cannot be set back
+    for _ in range(2):
+        done = night(later)
+        assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+        assert packed(folder) == frames and not folder.exists()
+    make_channel(tmp_path / "t4/drive/scene/0", {name_of(0): frames[name_of(1)]})
+    assert_fails(night(later), 1, name_of(0))
+
+
+def test_the_search_for_links_finds_relative_ones(tmp_path):
+    folder = make_channel(tmp_path / "t4/scene/0")
+    (tmp_path / "splits").mkdir()
+    (tmp_path / "splits/frame").symlink_to(os.path.relpath(folder / name_of(0), tmp_path / "splits"))
+    (tmp_path / "splits/scene").symlink_to(tmp_path / "t4/scene")  # which leads to the pack as well
+    found = subprocess.check_output(example("sh").replace("/shared", str(tmp_path)), shell=True, text=True)
+    assert Path(found.strip()) == folder / name_of(0)
