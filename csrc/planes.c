@@ -1,83 +1,73 @@
-#include <string.h>
+/* Rows to planes and back: a kernel takes the whole groups of points, the portable one the rest. */
+#include "bytes.h"
+#include "kernels.h"
 
-#include "t4core.h"
-
-static uint32_t load32(const uint8_t *p) { uint32_t v; memcpy(&v, p, 4); return v; }
-
-static uint32_t widen(uint8_t byte, int dtype) {
-    float value = dtype == T4_U1 ? (float)byte : (float)(int8_t)byte;
-    uint32_t bits;
-    memcpy(&bits, &value, 4);
-    return bits;
+t4_kernel t4_best_kernel(void) {
+#if defined(__x86_64__)
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") ? T4_AVX2 : T4_PORTABLE;
+#elif defined(__aarch64__)
+    return T4_NEON;
+#else
+    return T4_PORTABLE;
+#endif
 }
 
-static uint8_t narrow(uint32_t bits) {
-    float value;
-    memcpy(&value, &bits, 4);
-    return value >= -128.0f && value <= 255.0f ? (uint8_t)(int)value : 0;
+const t4_kernels *t4_kernels_of(t4_kernel kernel) {
+#if defined(__x86_64__)
+    if (kernel == T4_AVX2) return &t4_avx2_kernels;
+#elif defined(__aarch64__)
+    if (kernel == T4_NEON) return &t4_neon_kernels;
+#endif
+    (void)kernel;
+    return &t4_portable_kernels;
 }
 
-t4_kernel t4_best_kernel(void) { return T4_PORTABLE; }
+static size_t row_bytes(const t4_shape *shape) { return 4 * shape->n_columns; }
+
+static size_t grouped(const t4_kernels *kernels, const t4_shape *shape, size_t count) {
+    return shape->n_columns < kernels->min_columns ? 0 : count - count % kernels->group_points;
+}
 
 int t4_split(t4_kernel kernel, const t4_shape *shape, const uint8_t *rows, uint8_t *planes) {
-    const size_t n = shape->n_points, stride = 4 * shape->n_columns;
-    (void)kernel;
-    for (size_t c = 0; c < shape->n_columns; c++) {
-        const int dtype = shape->dtypes[c];
-        for (size_t i = 0; i < n; i++) {
-            const uint32_t bits = load32(rows + i * stride + 4 * c);
-            if (dtype == T4_F4S)
-                for (size_t b = 0; b < 4; b++) planes[b * n + i] = (uint8_t)(bits >> 8 * b);
-            else if (widen(planes[i] = narrow(bits), dtype) != bits)
-                return 0;
-        }
-        planes += dtype == T4_F4S ? 4 * n : n;
-    }
-    return 1;
+    const t4_kernels *kernels = t4_kernels_of(kernel);
+    const size_t count = shape->n_points, done = grouped(kernels, shape, count);
+    return kernels->split(shape, rows, planes, done) &&
+           t4_portable_kernels.split(shape, rows + done * row_bytes(shape), planes + done, count - done);
 }
 
-static uint32_t value_at(const uint8_t *p, size_t n, int dtype) {
-    if (dtype != T4_F4S) return widen(*p, dtype);
-    return p[0] | (uint32_t)p[n] << 8 | (uint32_t)p[2 * n] << 16 | (uint32_t)p[3 * n] << 24;
+static void join(t4_kernel kernel, const t4_shape *shape, const uint8_t *planes, uint8_t *rows,
+                 size_t count) {
+    const t4_kernels *kernels = t4_kernels_of(kernel);
+    const size_t done = grouped(kernels, shape, count);
+    kernels->join(shape, planes, rows, done);
+    t4_portable_kernels.join(shape, planes + done, rows + done * row_bytes(shape), count - done);
 }
 
 void t4_join(t4_kernel kernel, const t4_shape *shape, const uint8_t *planes, uint8_t *rows) {
-    const size_t n = shape->n_points, stride = 4 * shape->n_columns;
-    (void)kernel;
-    for (size_t c = 0; c < shape->n_columns; c++) {
-        const int dtype = shape->dtypes[c];
-        for (size_t i = 0; i < n; i++) {
-            const uint32_t bits = value_at(planes + i, n, dtype);
-            memcpy(rows + i * stride + 4 * c, &bits, 4);
-        }
-        planes += dtype == T4_F4S ? 4 * n : n;
-    }
+    join(kernel, shape, planes, rows, shape->n_points);
 }
 
 int t4_joins_to(t4_kernel kernel, const t4_shape *shape, const uint8_t *planes, const uint8_t *rows) {
-    const size_t n = shape->n_points, stride = 4 * shape->n_columns;
-    (void)kernel;
-    for (size_t c = 0; c < shape->n_columns; c++) {
-        const int dtype = shape->dtypes[c];
-        for (size_t i = 0; i < n; i++)
-            if (value_at(planes + i, n, dtype) != load32(rows + i * stride + 4 * c)) return 0;
-        planes += dtype == T4_F4S ? 4 * n : n;
+    enum { TILE_POINTS = 64 }; /* the joined rows never leave the first-level cache */
+    uint8_t tile[TILE_POINTS * 4 * T4_MAX_COLUMNS];
+    for (size_t first = 0; first < shape->n_points; first += TILE_POINTS) {
+        const size_t count = min_size(TILE_POINTS, shape->n_points - first);
+        join(kernel, shape, planes + first, tile, count);
+        if (memcmp(tile, rows + first * row_bytes(shape), count * row_bytes(shape)) != 0) return 0;
     }
     return 1;
 }
 
-static int holds(const t4_shape *shape, const uint8_t *rows, size_t column, int dtype) {
-    for (size_t i = 0; i < shape->n_points; i++) {
-        const uint32_t bits = load32(rows + 4 * (i * shape->n_columns + column));
-        if (widen(narrow(bits), dtype) != bits) return 0;
-    }
+static int holds(const t4_shape *shape, const uint8_t *rows, size_t column, uint8_t dtype) {
+    for (size_t i = 0; i < shape->n_points; i++)
+        if (!fits(rows + i * row_bytes(shape) + 4 * column, dtype)) return 0;
     return 1;
 }
 
 void t4_fit_dtypes(t4_shape *shape, const uint8_t *rows) {
-    for (size_t c = 0; c < shape->n_columns; c++) {
-        const int usual = shape->dtypes[c], other = usual == T4_U1 ? T4_I1 : T4_U1;
-        if (usual != T4_F4S && !holds(shape, rows, c, usual))
-            shape->dtypes[c] = (uint8_t)(holds(shape, rows, c, other) ? other : T4_F4S);
+    for (size_t column = 0; column < shape->n_columns; column++) {
+        const uint8_t usual = shape->dtypes[column], other = usual == T4_U1 ? T4_I1 : T4_U1;
+        if (usual != T4_F4S && !holds(shape, rows, column, usual))
+            shape->dtypes[column] = holds(shape, rows, column, other) ? other : T4_F4S;
     }
 }
