@@ -9,15 +9,17 @@ from functools import partial
 from pathlib import Path
 
 from t4tool.channel import storage
+from t4tool.channel.lock import lock_folder
 from t4tool.convert.source import Notes
 from t4tool.dataset.channel import Channel, channels_in, is_frame_file
 from t4tool.dataset.fields_v1 import ASSET_FOLDERS
 from t4tool.dataset.frames import open_pack
 from t4tool.dataset.headers import open_regular
 from t4tool.dataset.kinds import Row
+from t4tool.dataset.probing import is_folder, is_taken, target_of
 from t4tool.dataset.validation import Tables
 from t4tool.errors import DataError
-from t4tool.pack.index import PACK_SUFFIX, Entry
+from t4tool.pack.index import Entry
 from t4tool.workers import Workers
 
 _CHUNK_BYTES = 1 << 20
@@ -28,12 +30,8 @@ _RESERVED = "annotation", "manifest.json", "."
 def top_names(root: Path, tables: Tables) -> list[str]:
     """Name what the data root holds of the usual folders, and of any others that the tables point into."""
     stored = [row["filename"] for row in (*tables["sample_data"], *tables["map"])]
-    others = {
-        posixpath.normpath(path).partition("/")[0] for path in stored if path[:5] != "data/" or ".." in path
-    }
-    return [
-        name for name in sorted(others.union(ASSET_FOLDERS) - {*_RESERVED}) if os.path.exists(root / name)
-    ]
+    others = {posixpath.normpath(path).partition("/")[0] for path in stored}
+    return [name for name in sorted(others.union(ASSET_FOLDERS) - {*_RESERVED}) if is_taken(root / name)]
 
 
 def write_file(path: Path, target: Path, pieces: Iterable[bytes | memoryview]) -> tuple[str, int]:
@@ -50,7 +48,7 @@ def write_file(path: Path, target: Path, pieces: Iterable[bytes | memoryview]) -
 def link_assets(root: Path, names: list[str], staging: Path) -> None:
     for name in names:
         try:
-            os.symlink(os.path.join(os.path.realpath(root), name), staging / name)
+            os.symlink(os.path.join(target_of(root), name), staging / name)
         except PermissionError as error:  # it could make the folder, so it is the links that are refused
             raise OSError(
                 f"the output's file system refuses links ({error.strerror}); use --files copy"
@@ -61,22 +59,21 @@ class Copier:
     """Copies files from `root` to `staging`, which is to become `target`, with packed frames loose."""
 
     def __init__(self, root: Path, staging: Path, target: Path, workers: Workers, notes: Notes) -> None:
-        self._root, self._staging, self._target, self._workers, self._notes = (
-            root,
-            staging,
-            target,
-            workers,
-            notes,
-        )
+        self._root, self._staging, self._target = root, staging, target
+        self._workers, self._notes = workers, notes
         self._assets: dict[str, Row] = {}
         self._folders: set[Path] = set()
 
     def copy(self, names: list[str], listed_channels: Iterable[Channel]) -> list[Row]:
         """Copy these entries of the data root, and return the manifest's `assets`."""
-        channels = {*listed_channels, *(channels_in(self._root / "data") if "data" in names else ())}
-        # A pack, its lock and its temporary files stay behind.
-        packs = tuple(str(channel.pack.relative_to(self._root)) for channel in channels)
-        sizes = dict(file for name in names for file in self._walk(name, (), packs))
+        data = self._root / "data"
+        channels = {*listed_channels, *(channels_in(data) if is_folder(data) else ())}
+        left_behind = {
+            str(path.relative_to(self._root))
+            for channel in channels
+            for path in (channel.pack, lock_folder(channel))
+        }
+        sizes = dict(file for name in names for file in self._walk(name, (), left_behind))
         # Only the main thread can be interrupted within a file.
         for path in (path for path, size in sizes.items() if size >= _LARGE_FILE_BYTES):
             self._copy_file(path)
@@ -89,27 +86,29 @@ class Copier:
             storage.sync_folder(folder)
         return [self._assets[path] for path in sorted(self._assets)]
 
-    def _walk(self, path: str, above: tuple[str, ...], packs: tuple[str, ...]) -> Iterator[tuple[str, int]]:
+    def _walk(self, path: str, above: tuple[str, ...], skipped: set[str]) -> Iterator[tuple[str, int]]:
         """Make the folders at and below `path`, and yield the files with their sizes. Links are followed."""
         source = self._root / path
-        if not source.is_dir():
+        if not is_folder(source):
+            if source.is_symlink() and not source.exists():
+                raise DataError(
+                    f"{source}: a link that leads nowhere; mend or remove it, or use --files link"
+                )
             with self._unless_deleted(path):
                 yield path, source.stat().st_size
             return
-        real = os.path.realpath(source)
+        real = target_of(source)
         if real in above or self._staging.is_relative_to(real):
             raise DataError(f"{source}: links to a folder that holds it or the export; remove the link")
         self._make_folder(path)
         for child in sorted(f"{path}/{name}" for name in os.listdir(source)):
-            if PACK_SUFFIX not in child or not any(
-                child == p or child.startswith(f"{p}.lock") for p in packs
-            ):
-                yield from self._walk(child, (*above, real), packs)
+            if child not in skipped:
+                yield from self._walk(child, (*above, real), skipped)
 
     def _unless_deleted(self, path: str) -> AbstractContextManager[None]:
         """`t4tool delete` may be at work on a packed channel."""
         source = self._root / path
-        is_packed = is_frame_file(source.name) and os.path.lexists(Channel(source.parent).pack)
+        is_packed = is_frame_file(source.name) and is_taken(Channel(source.parent).pack)
         return suppress(FileNotFoundError) if is_packed else nullcontext()
 
     def _make_folder(self, path: str) -> None:

@@ -15,6 +15,7 @@ from t4tool.dataset.channel import Channel
 from t4tool.dataset.fields_v0 import MAX_INDEX, VISIBILITY_ALIASES, VISIBILITY_LEVELS
 from t4tool.dataset.fields_v1 import V1_TABLES
 from t4tool.dataset.kinds import Row, shown
+from t4tool.dataset.probing import is_taken
 from t4tool.dataset.search import Dataset, locate_dataset
 from t4tool.dataset.tables import fault_error, link_faults, table_path
 from t4tool.dataset.validation import Tables, collector_paused, table_faults, tokens_of
@@ -76,7 +77,7 @@ class V0Converter:
             f"{channel.folder.relative_to(self.data_root)} is packed, but the tables name loose frames: "
             "other readers need them unpacked, by `t4tool unpack` or an export with --files copy."
             for channel in self.channels
-            if os.path.lexists(channel.pack)
+            if is_taken(channel.pack)
         ]
 
     @cached_property
@@ -327,8 +328,9 @@ class V0Converter:
             for table in ("surface_ann", "object_ann", "instance")
         )
         regions = surfaces - objects - instances
+        mixed = surfaces - regions
         self._notes.about(
-            [row["name"] for row in self._source["category"] if row["token"] in surfaces - regions],
+            [row["name"] for row in self._source["category"] if row["token"] in mixed],
             "is_thing is true for {}, since an instance or an object label uses the category, "
             "although it has surface labels.",
         )

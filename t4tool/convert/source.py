@@ -6,11 +6,11 @@ from functools import cached_property
 from itertools import repeat
 from pathlib import Path
 
-from t4tool.dataset.channel import list_names
 from t4tool.dataset.fields_v0 import V0_AS_WRITTEN, V0_REQUIRED_TABLES, V0_TABLES
 from t4tool.dataset.jsonfile import read_json
 from t4tool.dataset.kinds import Row, shown
 from t4tool.dataset.paths import are_plain_paths, stored_path_fault
+from t4tool.dataset.probing import list_names
 from t4tool.dataset.tables import fault_error, repeated_tokens, table_path
 from t4tool.dataset.validation import Fault, Reference, dangling, mend_table, references, tokens_of
 from t4tool.errors import DataError, counted, some

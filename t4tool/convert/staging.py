@@ -14,8 +14,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from t4tool.channel import storage
-from t4tool.dataset.channel import list_names
 from t4tool.dataset.fields_v1 import ASSET_FOLDERS
+from t4tool.dataset.probing import is_folder, is_taken, list_names, target_of
 from t4tool.errors import DataError
 
 _STAGING_NAME = re.compile(r"\.(.*)\.t4tool-[0-9a-f]{16}", re.DOTALL)
@@ -27,18 +27,20 @@ def is_staging(folder: Path) -> bool:
 
 
 def require_outside(target: Path, source_root: Path) -> None:
-    real = Path(os.path.realpath(target))
+    real = Path(target_of(target))
     for folder in source_root, *(source_root / name for name in ("annotation", *ASSET_FOLDERS)):
-        if real.is_relative_to(os.path.realpath(folder)):
+        if real.is_relative_to(target_of(folder)):
             raise DataError(
                 f"{target}: lies in the source {folder}, which is never changed; choose another --out"
             )
 
 
 def require_free(target: Path) -> None:
-    real = os.path.realpath(target)
-    if os.path.lexists(real) and (not os.path.isdir(real) or os.listdir(real)):
+    real = target_of(target)
+    if is_taken(real) and (not is_folder(real) or os.listdir(real)):
         raise _taken(target)
+    if not is_folder(nearest := next(filter(is_taken, Path(real).parents), real)):
+        raise DataError(f"{target}: cannot be made, since {nearest} is not a folder; choose another --out")
     if os.path.ismount(real):
         raise DataError(f"{target}: a mount point, which cannot be replaced; name a new folder in it")
 
@@ -46,7 +48,7 @@ def require_free(target: Path) -> None:
 def _taken(target: Path) -> DataError:
     found = (
         "already holds a 1.0 dataset"
-        if os.path.exists(target / "manifest.json")
+        if is_taken(target / "manifest.json")
         else "exists and is not an empty folder"
     )
     return DataError(f"{target}: {found}; remove it or choose another --out")
@@ -55,8 +57,8 @@ def _taken(target: Path) -> DataError:
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
     """Yield a folder that becomes `target` if the context ends without an error, and else is removed."""
-    real = Path(os.path.realpath(target))
-    new_parents = [folder for folder in real.parents if not os.path.lexists(folder)]
+    real = Path(target_of(target))
+    new_parents = [folder for folder in real.parents if not is_taken(folder)]
     staging = real.with_name(f".{real.name[:_KEPT_CHARS]}.t4tool-{os.urandom(8).hex()}")
     try:
         storage.make_parents(real)

@@ -9,8 +9,10 @@ from typing import Any
 
 from t4tool.dataset.kinds import (
     BOOL,
+    POINTS,
     TEXT,
     TOKEN,
+    TOKENS,
     Column,
     Field,
     Kind,
@@ -19,10 +21,8 @@ from t4tool.dataset.kinds import (
     Plain,
     Record,
     Row,
-    Rule,
     are,
     are_finite_numbers,
-    are_token_lists,
     are_vectors,
     flatten,
     integer,
@@ -31,6 +31,8 @@ from t4tool.dataset.kinds import (
     number,
     one_of,
     record,
+    ref,
+    table,
     vector,
 )
 
@@ -113,17 +115,9 @@ _DISTORTION = Plain(
     lambda values: are_vectors(values, *DISTORTION_LENGTHS),
     lambda value: value == [[]] or is_flat_list(value, *DISTORTION_LENGTHS),
 )
-_TOKENS = Plain(
-    "a list of tokens",
-    are_token_lists,
-    lambda value: type(value) is str or (type(value) is dict and all(value)),
-)
+_TOKENS = replace(TOKENS, tolerates=lambda value: type(value) is str or (type(value) is dict and all(value)))
 _BOX = Plain("[xmin, ymin, xmax, ymax] with each min up to its max", _are_boxes, _passes_for_box)
-_POINTS = Plain(
-    "a list of [x, y] pairs",
-    lambda values: are(values, list) and are_vectors(flatten(values), 2),
-    _is_rectangular,
-)
+_POINTS = replace(POINTS, tolerates=_is_rectangular)
 _MASK = record(size=ListOf(_INT), counts=TEXT)
 _SWITCH = one_of("on", "off")
 INDICATORS = record(left=_SWITCH, right=_SWITCH, hazard=_SWITCH)
@@ -133,12 +127,8 @@ def _optional(kind: Kind) -> Field:
     return Field(Nullable(kind), None)
 
 
-def _ref(table: str) -> Field:
-    return Field(TOKEN, targets=(table,))
-
-
-def _refs(table: str) -> Field:
-    return Field(_TOKENS, targets=(table,))
+def _refs(target: str) -> Field:
+    return Field(_TOKENS, targets=(target,))
 
 
 def _link(*tables: str) -> Field:
@@ -146,36 +136,32 @@ def _link(*tables: str) -> Field:
     return Field(TEXT, targets=tables)
 
 
-def _table(rule: Rule | None = None, /, **fields: Kind | Field) -> Record:
-    return record(rule, token=TOKEN, **fields)
-
-
 _MODELS = _optional(ListOf(record(name=TEXT, score=_UNIT, uncertainty=_optional(_UNIT)), unwrap="models"))
 
 
 def _label_table(**fields: Kind | Field) -> Record:
-    return _table(
+    return table(
         _models_match_flag, **fields, automatic_annotation=Field(BOOL, False), autolabel_metadata=_MODELS
     )
 
 
 _REQUIRED = {
-    "attribute": _table(name=TEXT, description=TEXT),
-    "calibrated_sensor": _table(
-        sensor_token=_ref("sensor"),
+    "attribute": table(name=TEXT, description=TEXT),
+    "calibrated_sensor": table(
+        sensor_token=ref("sensor"),
         translation=_VEC3,
         rotation=_QUATERNION,
         camera_intrinsic=_INTRINSIC,
         camera_distortion=_DISTORTION,
     ),
-    "category": _table(
+    "category": table(
         name=TEXT,
         description=TEXT,
         index=_optional(_INT),
         has_orientation=Field(BOOL, False),
         has_number=Field(BOOL, False),
     ),
-    "ego_pose": _table(
+    "ego_pose": table(
         translation=_VEC3,
         rotation=_QUATERNION,
         timestamp=_INT,
@@ -183,21 +169,21 @@ _REQUIRED = {
         acceleration=_optional(_VEC3),
         geocoordinate=_optional(_VEC3),
     ),
-    "instance": _table(
-        category_token=_ref("category"),
+    "instance": table(
+        category_token=ref("category"),
         instance_name=TEXT,
         nbr_annotations=_INT,
         first_annotation_token=_link("sample_annotation", "object_ann"),
         last_annotation_token=_link("sample_annotation", "object_ann"),
     ),
-    "log": _table(logfile=TEXT, vehicle=TEXT, data_captured=TEXT, location=TEXT),
-    "map": _table(log_tokens=_refs("log"), category=TEXT, filename=TEXT),
-    "sample": _table(timestamp=_INT, scene_token=_ref("scene"), next=_link("sample"), prev=_link("sample")),
+    "log": table(logfile=TEXT, vehicle=TEXT, data_captured=TEXT, location=TEXT),
+    "map": table(log_tokens=_refs("log"), category=TEXT, filename=TEXT),
+    "sample": table(timestamp=_INT, scene_token=ref("scene"), next=_link("sample"), prev=_link("sample")),
     "sample_annotation": _label_table(
-        sample_token=_ref("sample"),
-        instance_token=_ref("instance"),
+        sample_token=ref("sample"),
+        instance_token=ref("instance"),
         attribute_tokens=_refs("attribute"),
-        visibility_token=_ref("visibility"),
+        visibility_token=ref("visibility"),
         translation=_VEC3,
         size=_VEC3,
         rotation=_QUATERNION,
@@ -208,10 +194,10 @@ _REQUIRED = {
         velocity=_optional(_VEC3),
         acceleration=_optional(_VEC3),
     ),
-    "sample_data": _table(
+    "sample_data": table(
         sample_token=_link("sample"),
-        ego_pose_token=_ref("ego_pose"),
-        calibrated_sensor_token=_ref("calibrated_sensor"),
+        ego_pose_token=ref("ego_pose"),
+        calibrated_sensor_token=ref("calibrated_sensor"),
         filename=TEXT,
         fileformat=one_of(*FILE_FORMATS),
         width=_INT,
@@ -224,23 +210,23 @@ _REQUIRED = {
         info_filename=_optional(TEXT),
         autolabel_metadata=_MODELS,
     ),
-    "scene": _table(
+    "scene": table(
         name=TEXT,
         description=TEXT,
-        log_token=_ref("log"),
+        log_token=ref("log"),
         nbr_samples=_INT,
-        first_sample_token=_ref("sample"),
-        last_sample_token=_ref("sample"),
+        first_sample_token=ref("sample"),
+        last_sample_token=ref("sample"),
     ),
-    "sensor": _table(channel=TEXT, modality=one_of(*MODALITIES)),
-    "visibility": _table(level=replace(TEXT, tolerates=lambda value: True), description=TEXT),
+    "sensor": table(channel=TEXT, modality=one_of(*MODALITIES)),
+    "visibility": table(level=replace(TEXT, tolerates=lambda value: True), description=TEXT),
 }
 _OPTIONAL = {
-    "lidarseg": _table(filename=TEXT, sample_data_token=_ref("sample_data")),
+    "lidarseg": table(filename=TEXT, sample_data_token=ref("sample_data")),
     "object_ann": _label_table(
-        sample_data_token=_ref("sample_data"),
-        instance_token=_ref("instance"),
-        category_token=_ref("category"),
+        sample_data_token=ref("sample_data"),
+        instance_token=ref("instance"),
+        category_token=ref("category"),
         attribute_tokens=_refs("attribute"),
         bbox=_BOX,
         mask=_optional(_MASK),
@@ -248,16 +234,16 @@ _OPTIONAL = {
         number=_optional(_INT),
     ),
     "surface_ann": _label_table(
-        sample_data_token=_ref("sample_data"), category_token=_ref("category"), mask=_optional(_MASK)
+        sample_data_token=ref("sample_data"), category_token=ref("category"), mask=_optional(_MASK)
     ),
-    "keypoint": _table(
-        sample_data_token=_ref("sample_data"),
-        instance_token=_ref("instance"),
+    "keypoint": table(
+        sample_data_token=ref("sample_data"),
+        instance_token=ref("instance"),
         category_tokens=_refs("category"),
         keypoints=_POINTS,
         num_keypoints=_INT,
     ),
-    "vehicle_state": _table(
+    "vehicle_state": table(
         timestamp=_INT,
         accel_pedal=_optional(_FLOAT),
         brake_pedal=_optional(_FLOAT),
@@ -268,7 +254,7 @@ _OPTIONAL = {
         indicators=_optional(INDICATORS),
         additional_info=_optional(record(speed=_optional(_FLOAT))),
     ),
-    "traffic_light": _table(instance_token=_ref("instance"), primitive_id=TOKEN),
+    "traffic_light": table(instance_token=ref("instance"), primitive_id=TOKEN),
 }
 
 V0_TABLES = _REQUIRED | _OPTIONAL  # in the order of their FMT rules
@@ -322,10 +308,10 @@ _DIFFERENCES: dict[str, dict[str, Field]] = {
 }
 
 V0_AS_WRITTEN = {
-    name: Record({**table.fields, **_DIFFERENCES.get(name, {})}, ignores_other_keys=True)
-    for name, table in V0_TABLES.items()
+    name: Record({**exact.fields, **_DIFFERENCES.get(name, {})}, ignores_other_keys=True)
+    for name, exact in V0_TABLES.items()
 }
 # No part of the format, but some datasets have it.
 V0_AS_WRITTEN["traffic_light_instance_map"] = Record(
-    {"instance_token": _ref("instance"), "traffic_light_linestring_id": _WAY_ID}, ignores_other_keys=True
+    {"instance_token": ref("instance"), "traffic_light_linestring_id": _WAY_ID}, ignores_other_keys=True
 )

@@ -7,8 +7,10 @@ from enum import Enum
 from t4tool.dataset.fields_v0 import FILE_FORMATS, INDICATORS, MAX_INDEX, MODALITIES, VISIBILITY_LEVELS
 from t4tool.dataset.kinds import (
     BOOL,
+    POINTS,
     TEXT,
     TOKEN,
+    TOKENS,
     Field,
     Kind,
     ListOf,
@@ -20,15 +22,14 @@ from t4tool.dataset.kinds import (
     Rule,
     are,
     are_finite_numbers,
-    are_token_lists,
-    are_vectors,
-    flatten,
     integer,
     is_flat_list,
     is_matrix,
     number,
     one_of,
     record,
+    ref,
+    table,
     vector,
 )
 
@@ -88,7 +89,7 @@ _POSITIVE = Plain(
     "a number above 0", lambda values: are_finite_numbers(values) and min(values, default=1) > 0
 )
 _VEC3, _QUATERNION = vector(3), vector(4)
-_TEXTS, _TOKENS = ListOf(TEXT), Plain("a list of tokens", are_token_lists)
+_TEXTS = ListOf(TEXT)
 _OBJECT = Nullable(Plain("an object", lambda values: are(values, dict)))
 _SHA256 = Plain(
     "64 lower-case hex digits",
@@ -99,10 +100,7 @@ _INTRINSIC = Plain(
     lambda values: all(map(is_matrix, values)),
     lambda value: is_matrix(value, is_flat_list),
 )
-_POINTS = Plain(
-    "a list of one or more [x, y] pairs",
-    lambda values: are(values, list) and all(values) and are_vectors(flatten(values), 2),
-)
+_POINTS = Plain("a list of one or more [x, y] pairs", lambda values: POINTS.all_fit(values) and all(values))
 _POSE = record(translation=_VEC3, rotation=_QUATERNION)
 _ARROWS = "left", "right", "up", "up_left", "up_right", "down", "down_left", "down_right"
 _TASK = one_of(
@@ -111,12 +109,8 @@ _TASK = one_of(
 )
 
 
-def _ref(table: str) -> Field:
-    return Field(TOKEN, targets=(table,))
-
-
-def _refs(table: str) -> Field:
-    return Field(_TOKENS, targets=(table,))
+def _refs(target: str) -> Field:
+    return Field(TOKENS, targets=(target,))
 
 
 def _link(*tables: str) -> Field:
@@ -124,13 +118,9 @@ def _link(*tables: str) -> Field:
     return Field(Nullable(TOKEN), targets=tables)
 
 
-def _table(rule: Rule | None = None, /, **fields: Kind | Field) -> Record:
-    return record(rule, token=TOKEN, **fields)
-
-
 def _label_table(rule: Rule | None = None, /, **fields: Kind | Field) -> Record:
     annotation_type = one_of("manual", "auto", "pseudo", "corrected", "interpolated", "synthetic")
-    return _table(
+    return table(
         rule, **fields, annotation_type=annotation_type, provenance=_MAYBE_TEXT, confidence=_CONFIDENCE
     )
 
@@ -168,11 +158,11 @@ _HARDWARE = record(
 )
 
 _REQUIRED = {
-    "sample": _table(timestamp=_INT, scene_token=_ref("scene"), next=_link("sample"), prev=_link("sample")),
-    "sample_data": _table(
+    "sample": table(timestamp=_INT, scene_token=ref("scene"), next=_link("sample"), prev=_link("sample")),
+    "sample_data": table(
         sample_token=_link("sample"),
-        ego_pose_token=_ref("ego_pose"),
-        sensor_token=_ref("sensor"),
+        ego_pose_token=ref("ego_pose"),
+        sensor_token=ref("sensor"),
         filename=_MAYBE_TEXT,
         frame_index=_MAYBE_COUNT,
         fileformat=one_of(*FILE_FORMATS, "av1_mp4", "parquet"),
@@ -183,7 +173,7 @@ _REQUIRED = {
         next=_link("sample_data"),
         prev=_link("sample_data"),
     ),
-    "ego_pose": _table(
+    "ego_pose": table(
         translation=_VEC3,
         rotation=_QUATERNION,
         timestamp=_INT,
@@ -194,7 +184,7 @@ _REQUIRED = {
         frame=TEXT,
         covariance=Nullable(vector(36)),
     ),
-    "sensor": _table(
+    "sensor": table(
         _block_fits_modality,
         channel=TEXT,
         index=_INDEX,
@@ -206,22 +196,22 @@ _REQUIRED = {
         radar=_OBJECT,
         hardware=Nullable(_HARDWARE),
     ),
-    "scene": _table(
+    "scene": table(
         name=TEXT,
         description=_MAYBE_TEXT,
-        log_token=_ref("log"),
+        log_token=ref("log"),
         nbr_samples=_COUNT,
-        first_sample_token=_ref("sample"),
-        last_sample_token=_ref("sample"),
+        first_sample_token=ref("sample"),
+        last_sample_token=ref("sample"),
     ),
-    "log": _table(
+    "log": table(
         logfile=_MAYBE_TEXT,
-        vehicle_token=_ref("vehicle"),
+        vehicle_token=ref("vehicle"),
         data_captured=TEXT,
         location=_MAYBE_TEXT,
         map_token=_link("map"),
     ),
-    "vehicle": _table(
+    "vehicle": table(
         name=_MAYBE_TEXT,
         model=TEXT,
         length=_POSITIVE,
@@ -233,7 +223,7 @@ _REQUIRED = {
     ),
 }
 _OPTIONAL = {
-    "map": _table(
+    "map": table(
         name=_MAYBE_TEXT,
         log_tokens=_refs("log"),
         format=one_of("lanelet2_osm"),
@@ -248,7 +238,7 @@ _OPTIONAL = {
         ),
         source=one_of("webauto", "manual"),
     ),
-    "vehicle_state": _table(
+    "vehicle_state": table(
         timestamp=_INT,
         accel_pedal=_MAYBE_NUMBER,
         brake_pedal=_MAYBE_NUMBER,
@@ -262,7 +252,7 @@ _OPTIONAL = {
         heading_rate=_MAYBE_NUMBER,
         source=one_of("can", "vehicle_interface", "imu"),
     ),
-    "category": _table(
+    "category": table(
         name=TEXT,
         index=Nullable(_INDEX),
         description=_MAYBE_TEXT,
@@ -270,20 +260,20 @@ _OPTIONAL = {
         has_orientation=BOOL,
         has_number=BOOL,
     ),
-    "attribute": _table(name=TEXT, description=_MAYBE_TEXT),
-    "visibility": _table(level=one_of(*VISIBILITY_LEVELS), description=_MAYBE_TEXT),
-    "instance": _table(
+    "attribute": table(name=TEXT, description=_MAYBE_TEXT),
+    "visibility": table(level=one_of(*VISIBILITY_LEVELS), description=_MAYBE_TEXT),
+    "instance": table(
         name=TEXT,
         index=_MAYBE_INT,
-        category_token=_ref("category"),
+        category_token=ref("category"),
         nbr_annotations=_COUNT,
         first_annotation_token=_link("sample_annotation", "object_ann"),
         last_annotation_token=_link("sample_annotation", "object_ann"),
         map_element=record(id=_MAYBE_INT, type=Nullable(one_of("node", "way", "relation"))),
     ),
     "sample_annotation": _label_table(
-        sample_token=_ref("sample"),
-        instance_token=_ref("instance"),
+        sample_token=ref("sample"),
+        instance_token=ref("instance"),
         attribute_tokens=_refs("attribute"),
         visibility_token=_link("visibility"),
         translation=_VEC3,
@@ -297,9 +287,9 @@ _OPTIONAL = {
         prev=_link("sample_annotation"),
     ),
     "object_ann": _label_table(
-        sample_data_token=_ref("sample_data"),
+        sample_data_token=ref("sample_data"),
         instance_token=_link("instance"),
-        category_token=_ref("category"),
+        category_token=ref("category"),
         attribute_tokens=_refs("attribute"),
         bbox=vector(4),
         mask=Nullable(record(size=ListOf(_INT), counts=TEXT)),
@@ -307,8 +297,8 @@ _OPTIONAL = {
         number=_MAYBE_INT,
     ),
     "keypoint": _label_table(
-        sample_data_token=_ref("sample_data"),
-        instance_token=_ref("instance"),
+        sample_data_token=ref("sample_data"),
+        instance_token=ref("instance"),
         category_tokens=_refs("category"),
         keypoints=_POINTS,
         num_keypoints=_COUNT,
@@ -327,9 +317,9 @@ _OPTIONAL = {
         object_ann_token=_link("object_ann"),
         instance_token=_link("instance"),
     ),
-    "route": _table(
-        log_token=_ref("log"),
-        map_token=_ref("map"),
+    "route": table(
+        log_token=ref("log"),
+        map_token=ref("map"),
         valid_from=_INT,
         valid_until=_MAYBE_INT,
         route_uuid=_MAYBE_TEXT,
@@ -342,7 +332,7 @@ _OPTIONAL = {
     ),
     "scenario": _label_table(
         _starts_before_end,
-        log_token=_ref("log"),
+        log_token=ref("log"),
         start_timestamp=_INT,
         end_timestamp=_INT,
         key_timestamp=_MAYBE_INT,
@@ -358,12 +348,12 @@ _OPTIONAL = {
     ),
     "caption": _label_table(
         _starts_before_end,
-        log_token=_ref("log"),
+        log_token=ref("log"),
         start_timestamp=_INT,
         end_timestamp=_INT,
         sample_data_token=_link("sample_data"),
         scenario_token=_link("scenario"),
-        instance_tokens=Field(Nullable(_TOKENS), targets=("instance",)),
+        instance_tokens=Field(Nullable(TOKENS), targets=("instance",)),
         caption_type=one_of("description", "reasoning", "instruction", "question_answer"),
         text=TOKEN,
         language=TOKEN,

@@ -22,6 +22,7 @@ _PCD_DTYPES = {
     ]
     for size in sizes
 }
+_DTYPE_BYTES = {dtype: int(size) for (_, size), dtype in _PCD_DTYPES.items()}
 
 
 class ImageHeader(NamedTuple):
@@ -84,7 +85,7 @@ def read_pcd_header(path: Path) -> PcdHeader:
             f"{path}: the PCD header does not give a valid SIZE, TYPE and COUNT for each of its FIELDS "
             f"(at most {MAX_PCD_FIELDS:,} columns), or a whole number of POINTS; restore the file"
         ) from None
-    point_bytes = sum(int(field.dtype.lstrip("floatuin")) // 8 for field in fields)
+    point_bytes = sum(_DTYPE_BYTES[field.dtype] for field in fields)
     return PcdHeader(fields, n_points, "".join(entries["DATA"]).lower(), point_bytes, data_bytes)
 
 

@@ -309,10 +309,16 @@ def are_tokens(values: Column) -> bool:
     return are_texts(values) and all(values)
 
 
-def are_token_lists(values: Column) -> bool:
-    return are(values, list) and are_tokens(flatten(values))
-
-
 TEXT = Plain("text", are_texts)
 TOKEN = Plain("non-empty text", are_tokens)
 BOOL = Plain("true or false", lambda values: are(values, bool))
+TOKENS = Plain("a list of tokens", lambda values: are(values, list) and are_tokens(flatten(values)))
+POINTS = Plain("a list of [x, y] pairs", lambda values: are(values, list) and are_vectors(flatten(values), 2))
+
+
+def ref(target: str) -> Field:
+    return Field(TOKEN, targets=(target,))
+
+
+def table(rule: Rule | None = None, /, **fields: Kind | Field) -> Record:
+    return record(rule, token=TOKEN, **fields)

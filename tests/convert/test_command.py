@@ -129,7 +129,9 @@ def test_a_copy_names_the_frames_that_the_source_lacks(t4tool, v0, out):
     )
 
 
-@pytest.mark.parametrize("fault", ["damaged pack", "links to a folder", "not a regular file"])
+@pytest.mark.parametrize(
+    "fault", ["damaged pack", "links to a folder", "leads nowhere", "not a regular file"]
+)
 def test_a_copy_that_fails_midway_leaves_nothing(t4tool, v0, out, fault):
     if fault == "damaged pack":
         t4tool("pack", v0.root, "--delete-loose", "--min-age", 0)
@@ -138,10 +140,28 @@ def test_a_copy_that_fails_midway_leaves_nothing(t4tool, v0, out, fault):
             pack.write(b"damage")
     elif fault == "links to a folder":
         (v0.root / "map/loop").symlink_to(".")
+    elif fault == "leads nowhere":
+        (v0.root / "input_bag").symlink_to("unmounted")
     else:
         os.mkfifo(v0.root / "map/pipe")
     done = t4tool("convert-v0", v0.root, "--out", out, "--files", "copy")
     assert done.returncode == 1 and fault in done.stderr and not out.parent.exists()
+
+
+def test_a_suspect_pack_is_not_copied_under_wrong_names(t4tool, v0, out):
+    packs = REPOSITORY / "tests/data/packs/synthetic-shifted"
+    shutil.rmtree(v0.root / "data/LIDAR_CONCAT")
+    shutil.copy(packs / "LIDAR_CONCAT.pack", v0.root / "data")
+    v0.set("sample_data", filename="data/LIDAR_CONCAT/00099.pcd.bin")
+    done = t4tool("convert-v0", v0.root, "--out", out, "--files", "copy")
+    assert done.returncode == 1 and "suspect" in done.stderr and not out.exists()
+
+
+def test_of_several_runs_with_one_target_one_succeeds(v0, out):
+    command = [*COMMAND, "convert-v0", v0.root, "--out", out, "--files", "copy", "-q"]
+    runs = [subprocess.Popen(command, env=ENVIRONMENT, stderr=subprocess.DEVNULL) for _ in range(3)]
+    assert sorted(run.wait() for run in runs) == [0, 1, 1] and os.listdir(out.parent) == ["export"]
+    assert all(sha256(out / asset["path"]) == asset["sha256"] for asset in manifest_of(out)["assets"])
 
 
 def test_a_failed_write_leaves_nothing(t4tool, v0, out):
@@ -219,7 +239,7 @@ def test_the_export_mends_the_chain_around_a_dropped_image(t4tool, v0, out):
 
 
 @pytest.mark.parametrize(
-    "place", ["scene/3", "scene/3/export", "alias/export", "images/export", "full", "file"]
+    "place", ["scene/3", "scene/3/export", "alias/export", "images/export", "full", "file", "file/export"]
 )
 def test_an_unfit_place_is_refused(t4tool, v0, tmp_path, place):
     (tmp_path / "alias").symlink_to(v0.root)
