@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 
 from t4tool.channel import storage
-from t4tool.channel.lock import lock_folder
 from t4tool.convert.source import Notes
 from t4tool.dataset.channel import Channel, channels_in, is_frame_file
 from t4tool.dataset.fields_v1 import ASSET_FOLDERS
@@ -68,11 +67,8 @@ class Copier:
         """Copy these entries of the data root, and return the manifest's `assets`."""
         data = self._root / "data"
         channels = {*listed_channels, *(channels_in(data) if is_folder(data) else ())}
-        left_behind = {
-            str(path.relative_to(self._root))
-            for channel in channels
-            for path in (channel.pack, lock_folder(channel))
-        }
+        packs = [channel.pack.relative_to(self._root) for channel in channels]
+        left_behind = {f"{pack}{suffix}" for pack in packs for suffix in ("", ".lock")}
         sizes = dict(file for name in names for file in self._walk(name, (), left_behind))
         # Only the main thread can be interrupted within a file.
         for path in (path for path, size in sizes.items() if size >= _LARGE_FILE_BYTES):

@@ -295,6 +295,13 @@ def test_a_tree_goes_on_past_a_failure_and_resumes(t4tool, tmp_path, jobs):
     assert load_dataset(out / "a").manifest.version == 1
 
 
+def test_a_worker_process_exports_one_dataset_after_another(t4tool, tmp_path, out):
+    for name in "abcde":
+        make_dataset(tmp_path / "tree" / name, frames=1, points=8)
+    done = t4tool("convert-v0", tmp_path / "tree", "--out", out, "-j", 2, "--files", "copy")
+    assert done.returncode == 0 and len(list(out.glob("*/0/data/LIDAR_CONCAT/00000.pcd.bin"))) == 5
+
+
 def test_shards_share_out_a_tree(t4tool, tmp_path, out):
     for name in "abcd":
         make_dataset(tmp_path / "tree" / name, frames=1, points=8)
