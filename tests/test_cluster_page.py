@@ -6,8 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.channels import assert_fails, loose, make_channel, name_of, packed
+import pytest
+
+from tests.channels import NOW, assert_fails, assert_succeeds, loose, make_channel, name_of, packed
 from tests.distribution.conftest import bundle  # noqa: F401
+from tests.faults import run_here
 from tests.slurm import example
 
 
@@ -47,3 +50,19 @@ def test_the_search_for_links_finds_relative_ones(tmp_path):
     (tmp_path / "splits/scene").symlink_to(tmp_path / "t4/scene")  # which leads to the pack as well
     found = subprocess.check_output(example("sh").replace("/shared", str(tmp_path)), shell=True, text=True)
     assert Path(found.strip()) == folder / name_of(0)
+
+
+@pytest.mark.parametrize("command", [["pack", "--delete-loose"], ["info"]], ids=lambda command: command[0])
+def test_a_scene_with_nothing_to_do_costs_the_same_few_calls_whatever_its_size(tmp_path, command):
+    """Each call is a round trip on NFS."""
+    calls = []
+    for n_frames in 1, 50:
+        root = tmp_path / f"scene{n_frames}"
+        make_channel(root / "0", n_frames)
+        (root / "0/annotation").mkdir()
+        run_here(root, "pack", "--delete-loose", *NOW)
+        done = run_here(root, *command)
+        assert_succeeds(done)
+        calls.append(sorted(map(str, done.steps)))
+    assert calls[0] == calls[1] and len(calls[0]) <= 16
+    assert calls[0].count("preadv 0/data/LIDAR.pack") == 3  # magic, trailer and index
