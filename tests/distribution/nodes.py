@@ -18,10 +18,12 @@ NEWER_VERSION = "99.0.0"
 
 # Runs the file in this process, which then goes on with the imports that the launcher has set up.
 _AFTER_START = """
-import runpy, sys
+import sys, zipimport
 sys.argv = [sys.argv[1], "--version"]
+sys.path.insert(0, sys.argv[0])
+code = zipimport.zipimporter(sys.argv[0]).get_code("__main__")
 try:
-    runpy.run_path(sys.argv[0], run_name="__main__")
+    exec(code, {"__file__": code.co_filename})
 except SystemExit as end:
     assert not end.code
 """
