@@ -24,7 +24,6 @@ from typing import NamedTuple
 
 import pytest
 
-from t4tool.channel import storage
 from t4tool.channel.lock import STALE_SECONDS
 from t4tool.cli.main import main
 
@@ -283,7 +282,6 @@ def run_here(root, *args, hook=undisturbed):
         returncode = _t4tool(root, *args)
     for thread in set(threading.enumerate()) - threads:
         thread.join()
-    storage.stopping.clear()  # the command takes it that its process ends
     return _done(returncode, stdout.getvalue(), stderr.getvalue(), steps)
 
 

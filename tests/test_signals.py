@@ -190,3 +190,12 @@ def test_a_slow_frame_under_nohup(tmp_path):
         finally:
             packer.kill()
     assert os.listdir(tmp_path / "data") == ["LIDAR"]
+
+
+def test_a_run_that_cannot_print_leaves_no_lock(tmp_path):
+    make_channel(tmp_path / "a")
+    make_channel(tmp_path / "b", {name_of(0): frame(0, 1_000_000)})
+    with open("/dev/full", "w") as full:
+        command = [*COMMAND, "pack", "-l", "22", "-j", "2", tmp_path]
+        assert subprocess.run(command, env=ENVIRONMENT, stdout=full, stderr=full).returncode
+    assert os.listdir(tmp_path / "b/data") == ["LIDAR"]

@@ -1,5 +1,6 @@
 """Stopping promptly and tidily on a signal."""
 
+import atexit
 import os
 import signal
 import sys
@@ -45,7 +46,6 @@ def ending_by_signal() -> Iterator[None]:
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 previous[number] = signal.signal(number, _interrupt)
         yield
-        _release_locks()
     except (Interrupted, BrokenPipeError) as stop:
         _release_locks()
         fatal = stop.number if isinstance(stop, Interrupted) else signal.SIGPIPE
@@ -64,6 +64,7 @@ def restore_default_signals() -> None:
             signal.signal(number, signal.SIG_DFL)
 
 
+@atexit.register  # a run that fails to print ends with its threads at work
 def _release_locks() -> None:
     if "t4tool.channel.lock" in sys.modules:
         from t4tool.channel.lock import release_all
