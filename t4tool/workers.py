@@ -98,21 +98,22 @@ class Task(Generic[R]):
 
 
 class Workers:
-    """`jobs` threads at work. With `caller_works`, the thread that made the pool is one of them."""
+    """Threads, of which `jobs` work on frames at a time. With `caller_works`, its maker is one of them."""
 
     def __init__(self, jobs: int, progress: Progress | None = None, *, caller_works: bool = False) -> None:
         self.jobs = jobs
         self._progress = progress
         self._queue: SimpleQueue[Task[Any] | None] = SimpleQueue()
         self._feeding: set[int] = set()
-        self._n_threads = jobs - caller_works
-        self._to_start = iter(range(self._n_threads))
+        self._cores = threading.Semaphore(jobs)
+        self._threads: list[threading.Thread] = []
+        self._n_helpers = jobs - caller_works
 
     def __enter__(self) -> "Workers":
         return self
 
     def __exit__(self, *error: object) -> None:
-        for _ in range(self._n_threads):
+        for _ in self._threads:
             self._queue.put(None)
 
     def _serve(self) -> None:
@@ -122,10 +123,15 @@ class Workers:
             task.attempt()
 
     def submit(self, call: Callable[[], R]) -> Task[R]:
+        """Start a call that may `feed`. Such calls also wait for the storage, so more than `jobs` can run."""
+        return self._submit(call, 2 * self.jobs if self.jobs > 1 else 1)
+
+    def _submit(self, call: Callable[[], R], max_threads: int) -> Task[R]:
         task = Task(call)
         self._queue.put(task)
-        if next(self._to_start, None) is not None:
-            threading.Thread(target=self._serve, daemon=True).start()
+        if len(self._threads) < max_threads:
+            self._threads.append(thread := threading.Thread(target=self._serve, daemon=True))
+            thread.start()
         return task
 
     def map(self, work: Callable[[T], R], items: Iterable[T], size_of: Callable[[T], int]) -> list[R]:
@@ -146,7 +152,8 @@ class Workers:
         """
 
         def work_on(batch: list[T]) -> list[tuple[T, R]]:
-            return [(item, work(item)) for item in batch]
+            with self._cores:
+                return [(item, work(item)) for item in batch]
 
         def deliver(results: list[tuple[T, R]]) -> None:
             for item, result in results:
@@ -164,7 +171,7 @@ class Workers:
                 if self.jobs == 1 or (is_last and not pending):
                     deliver(work_on(batch))
                     continue
-                pending.append(self.submit(partial(work_on, batch)))
+                pending.append(self._submit(partial(work_on, batch), self._n_helpers))
                 while len(pending) >= max(2, _TASKS_PER_THREAD * self.jobs // len(self._feeding)):
                     deliver(_next_result(pending))
             while pending:

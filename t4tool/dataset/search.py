@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,7 +54,7 @@ class Shard(NamedTuple):
 
 
 def find_datasets(
-    paths: Iterable[str | os.PathLike[str]],
+    paths: Sequence[str | os.PathLike[str]],
     revision: str | None = None,
     all_versions: bool = False,
     shard: Shard | None = None,
@@ -69,7 +69,7 @@ def find_datasets(
     seen: set[tuple[str, str | None]] = set()
     for path in map(Path, paths):
         for found in search.named(path, accept_channels):
-            if isinstance(found, Dataset):
+            if isinstance(found, Dataset) and len(paths) > 1:
                 key = os.path.realpath(found.root), found.named_channel and found.named_channel.folder.name
                 if key in seen or (key[0], None) in seen:
                     continue
