@@ -2,11 +2,19 @@
 #ifndef T4_BYTES_H
 #define T4_BYTES_H
 
+#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "t4tool needs a little-endian CPU"
+#endif
+
+/* Marks plain C that is worth compiling a second time for newer x86-64 CPUs. The loader picks one. */
+#if defined(__x86_64__) && defined(__GLIBC__) && __GNUC__ >= 12
+#define HOT __attribute__((target_clones("default", "arch=x86-64-v3"), flatten))
+#else
+#define HOT __attribute__((flatten))
 #endif
 
 static inline uint32_t load32(const uint8_t *bytes) {
@@ -28,5 +36,39 @@ static inline uint32_t bits_of_float(float value) {
 }
 
 static inline size_t min_size(size_t a, size_t b) { return a < b ? a : b; }
+static inline size_t max_size(size_t a, size_t b) { return a > b ? a : b; }
+
+/* Writes the low `n_bytes` of `word`, and returns their end. */
+static inline uint8_t *put_bytes(uint8_t *out, uint64_t word, size_t n_bytes) {
+    memcpy(out, &word, n_bytes);
+    return out + n_bytes;
+}
+
+/* The floor of log2, for 1 and up. */
+static inline unsigned high_bit(uint32_t value) { return 31u ^ (unsigned)__builtin_clz(value); }
+
+/* How many bytes from `here`, up to `limit`, equal those `distance` before them. */
+static inline size_t match_length(const uint8_t *here, size_t distance, size_t limit) {
+    const uint8_t *there = here - distance;
+    size_t length = 0;
+    for (; length + 8 <= limit; length += 8) {
+        const uint64_t difference = load64(here + length) ^ load64(there + length);
+        if (difference) return length + (size_t)__builtin_ctzll(difference) / 8;
+    }
+    while (length < limit && here[length] == there[length]) length++;
+    return length;
+}
+
+/* How far back from `position`, but not before `limit`, the bytes equal those `distance` before them. */
+static inline size_t match_start(const uint8_t *content, size_t position, size_t distance, size_t limit) {
+    limit = max_size(limit, distance);
+    while (position > limit && content[position - 1] == content[position - 1 - distance]) position--;
+    return position;
+}
+
+/* Multiplying by 2^64 over the golden ratio spreads a key over the top bits. */
+static inline size_t hash(uint64_t key, unsigned n_bits) {
+    return (size_t)(key * 0x9E3779B97F4A7C15u >> (64 - n_bits));
+}
 
 #endif

@@ -3,6 +3,7 @@
 #define T4_KERNELS_H
 
 #include "bytes.h"
+#include "segment.h"
 #include "t4core.h"
 
 typedef struct {
@@ -12,6 +13,9 @@ typedef struct {
     /* Both pointers are at the first of `count` points; planes lie `shape->n_points` apart. */
     int (*split)(const t4_shape *shape, const uint8_t *rows, uint8_t *planes, size_t count);
     void (*join)(const t4_shape *shape, const uint8_t *planes, uint8_t *rows, size_t count);
+
+    /* Fills in `segment->steps` from the last position to the first. */
+    void (*solve)(t4_segment *segment);
 } t4_kernels;
 
 extern const t4_kernels t4_portable_kernels, t4_avx2_kernels, t4_neon_kernels;

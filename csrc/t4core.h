@@ -15,6 +15,7 @@
 #include <stdint.h>
 
 #define T4_MAX_COLUMNS 64
+#define T4_PADDING_BYTES 32
 
 typedef enum { T4_F4S, T4_U1, T4_I1 } t4_dtype;
 
@@ -42,5 +43,18 @@ int t4_joins_to(t4_kernel kernel, const t4_shape *shape, const uint8_t *planes, 
 /* Changes each one-byte dtype that cannot hold its column: to the other one-byte dtype if that
  * can, else to T4_F4S. After this, t4_split succeeds. */
 void t4_fit_dtypes(t4_shape *shape, const uint8_t *rows);
+
+/* The memory that t4_compress works in, whatever the frame. It needs the alignment of malloc. */
+size_t t4_workspace_bytes(void);
+
+/* The most that t4_compress writes for `planes_bytes` of planes. */
+size_t t4_compress_bound(size_t planes_bytes);
+
+/* Writes planes of at most 1 GiB as one standard zstd frame, with its content size and checksum,
+ * and returns the size of that frame. It cannot fail.
+ *
+ * `planes` is followed by T4_PADDING_BYTES of room, which get overwritten. `out` has room for
+ * t4_compress_bound. What `workspace` held before has no effect on the result. */
+size_t t4_compress(t4_kernel kernel, const t4_shape *shape, uint8_t *planes, void *workspace, uint8_t *out);
 
 #endif

@@ -7,6 +7,9 @@ from t4tool._core import ffi, lib
 Bytes = bytes | memoryview
 
 MAX_COLUMNS: int = lib.T4_MAX_COLUMNS
+MAX_PLANES_BYTES = 1 << 30
+PADDING_BYTES: int = lib.T4_PADDING_BYTES
+WORKSPACE_BYTES: int = lib.t4_workspace_bytes()
 PLANES_OF_DTYPE = {"f4s": 4, "u1": 1, "i1": 1}  # in the order of t4_dtype
 _DTYPES = tuple(PLANES_OF_DTYPE)
 
@@ -41,6 +44,18 @@ class Shape:
     def joins_to(self, planes: Bytes, rows: Bytes) -> bool:
         source, expected = _input(planes, self.planes_bytes), _input(rows, self.rows_bytes)
         return bool(lib.t4_joins_to(self._kernel, self._shape, source, expected))
+
+    @property
+    def compress_bound(self) -> int:
+        return int(lib.t4_compress_bound(self.planes_bytes))
+
+    def compress(self, padded_planes: Bytes, workspace: Bytes, out: Bytes) -> int:
+        """Write the planes as one zstd frame, and return its size. They are followed by `PADDING_BYTES`."""
+        if self.planes_bytes > MAX_PLANES_BYTES:
+            raise ValueError(f"{self.planes_bytes:,} bytes of planes are too many to compress")
+        source = _output(padded_planes, self.planes_bytes + PADDING_BYTES)
+        work, target = _output(workspace, WORKSPACE_BYTES), _output(out, self.compress_bound)
+        return int(lib.t4_compress(self._kernel, self._shape, source, work, target))
 
     def fitted_to(self, rows: Bytes) -> "Shape":
         """Return this shape with each dtype changed that cannot hold its column."""

@@ -6,12 +6,14 @@ Errors give only their cause: the caller knows the file and the frame.
 from typing import NamedTuple
 
 from t4tool.errors import DamagedPackError, DataError
-from t4tool.native import Bytes, Shape
+from t4tool.native import PADDING_BYTES, WORKSPACE_BYTES, Bytes, Shape
 from t4tool.pack import zstd
 from t4tool.pack.layout import MAX_COLUMNS, MAX_FRAME_BYTES, point_bytes
 from t4tool.pack.scratch import scratch
 
 _INDEX_LEVEL = 3
+# A few hundred points do not repay a code for each plane, and zstd's own search of them is quick.
+_TINY_BYTES, _TINY_LEVEL = 16 << 10, 12
 
 has_checksum = zstd.has_checksum
 zstd_version = zstd.version
@@ -25,12 +27,7 @@ class Blob(NamedTuple):
 
 def encode(rows: Bytes, usual_dtypes: tuple[str, ...], level: int | None = None) -> Blob:
     """Return a blob that has been seen to decode to `rows`. With a level, use plain zstd."""
-    shape = _shape_of(rows, usual_dtypes)
-    if not shape.split(rows, planes := scratch("planes", shape.planes_bytes)):
-        shape = shape.fitted_to(rows)
-        shape.split(rows, planes := scratch("planes", shape.planes_bytes))
-    blob = Blob(zstd.compress(planes, 1 if level is None else level), shape.n_points, shape.dtypes)
-    del planes  # a huge frame has no need for two sets
+    blob = _compress(rows, _shape_of(rows, usual_dtypes), level)
     try:
         if decodes_to(blob, rows):
             return blob
@@ -39,6 +36,19 @@ def encode(rows: Bytes, usual_dtypes: tuple[str, ...], level: int | None = None)
     raise DataError(
         "its new blob does not decode to the same bytes, which points to faulty memory; try again"
     )
+
+
+def _compress(rows: Bytes, shape: Shape, level: int | None) -> Blob:
+    padded_planes = scratch("planes", shape.planes_bytes + PADDING_BYTES)
+    planes = padded_planes[: shape.planes_bytes]
+    if not shape.split(rows, planes):
+        return _compress(rows, shape.fitted_to(rows), level)
+    if level is None and shape.planes_bytes >= _TINY_BYTES:
+        out = scratch("compressed", shape.compress_bound)
+        data = bytes(out[: shape.compress(padded_planes, scratch("encoder", WORKSPACE_BYTES), out)])
+    else:
+        data = zstd.compress(planes, _TINY_LEVEL if level is None else level)
+    return Blob(data, shape.n_points, shape.dtypes)
 
 
 def decode_into(blob: Blob, out: Bytes) -> None:

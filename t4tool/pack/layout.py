@@ -6,7 +6,7 @@ from t4tool import native
 from t4tool.errors import DataError
 
 DEFAULT_NUM_PTS_FEATS = 5
-MAX_FRAME_BYTES = 1 << 30
+MAX_FRAME_BYTES = native.MAX_PLANES_BYTES
 MIN_COLUMNS = 4
 MAX_COLUMNS = native.MAX_COLUMNS
 

@@ -1,0 +1,116 @@
+/* Segment by segment: two candidates for each position, the shortest path, and its matches. */
+#include "emitter.h"
+#include "model.h"
+#include "parsers.h"
+
+void t4_start_path_parser(t4_path_parser *parser, const t4_kernels *kernels, const uint8_t *content) {
+    parser->kernels = kernels;
+    parser->segment.content = content;
+    memset(parser->first, 0, sizeof parser->first);
+    memset(parser->second, 0, sizeof parser->second);
+}
+
+/* A hash of three bytes, with a factor such that adding 1 to each of them gives the next slot.
+ * Coordinates drift, so this keeps the slots in use within few cache lines. */
+static size_t first_slot(uint64_t word) {
+    return (size_t)((word & 0xFFFFFF) * 0xA43823A477E3A478u >> (64 - FIRST_HASH_BITS));
+}
+
+/* The first candidate is the nearest position with the same three bytes. This chooses how many
+ * bytes the second one shares, from the lengths that matches have had. */
+static unsigned second_key_bytes(const t4_counts *expected) {
+    const uint32_t *by_length = expected->codes[MATCH_LENGTH];
+    if (t4_long_percent(expected) >= 35) return 8;
+    return by_length[4 - MIN_MATCH] > 2 * by_length[3 - MIN_MATCH] ? 4 : 5; /* 4 where points come in pairs */
+}
+
+static uint64_t low_bytes(size_t n_bytes) { return UINT64_MAX >> (64 - 8 * n_bytes); }
+
+HOT static void find_candidates(t4_path_parser *parser, uint64_t key_mask) {
+    t4_segment *segment = &parser->segment;
+    const size_t start = segment->start, count = segment->count;
+    const uint8_t *bytes = segment->content + start;
+#pragma GCC unroll 2
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t word = load64(bytes + i);
+        uint32_t *first = &parser->first[first_slot(word)];
+        uint32_t *second = &parser->second[hash(word & key_mask, SECOND_HASH_BITS)];
+        segment->candidates[i][0] = *first;
+        segment->candidates[i][1] = *second;
+        *first = *second = (uint32_t)(start + i);
+    }
+}
+
+/* A step gives only the length. This is the cheapest distance that has it. */
+static uint32_t short_distance(const t4_segment *segment, size_t i, size_t length, uint32_t before_last) {
+    const uint32_t position = (uint32_t)(segment->start + i);
+    const uint32_t near = position - segment->candidates[i][0], far = position - segment->candidates[i][1];
+    const uint8_t *here = segment->content + position;
+    const uint64_t word = load64(here), mask = low_bytes(length);
+    const uint32_t found = (load64(here - near) ^ word) & mask ? far : near;
+    const uint64_t objection = ((load64(here - before_last) ^ word) & mask) | (before_last == 0);
+    return objection ? found : before_last;
+}
+
+/* Emits a match for as far as it goes both ways, and with a recent distance if one has it too. */
+static void emit_grown(t4_emitter *out, size_t position, uint32_t distance) {
+    const uint8_t *content = out->content;
+    const size_t length = match_length(content + position, distance, out->chunk->end - position);
+    for (size_t k = 2; k-- > 0;)
+        if (out->recent[k] && match_length(content + position, out->recent[k], length) == length)
+            distance = out->recent[k];
+    const size_t start = match_start(content, position, distance, out->covered);
+    emit(out, start, position + length - start, distance);
+}
+
+/* Emits the matches on the cheapest way through a solved segment. The last may reach beyond it. */
+HOT static t4_emitter follow_steps(const t4_segment *segment, t4_emitter out) {
+    const size_t start = segment->start, room = out.chunk->end - start;
+    const size_t count = min_size(segment->count, room - MIN_MATCH + 1);
+    /* With a byte for each step and 0 for a literal, one word skips up to eight literals. */
+    uint8_t edges[SEGMENT_BYTES + 8];
+    for (size_t i = 0; i < count; i++) edges[i] = (uint8_t)(LITERAL_EDGE - segment->steps[i].edge);
+    memset(edges + count, 1, 8);
+
+    for (size_t i = max_size(out.covered, start) - start; i < count;) {
+        const uint64_t ahead = load64(edges + i);
+        if (!ahead) {
+            i += 8;
+            continue;
+        }
+        const unsigned skipped_bits = (unsigned)__builtin_ctzll(ahead) & 56;
+        i += skipped_bits / 8;
+        if (i >= count) break;
+
+        const size_t edge = LITERAL_EDGE - (ahead >> skipped_bits & 0xFF), length = SHORT_MATCH - edge;
+        if (edge == LONG_EDGE) {
+            emit_grown(&out, start + i, segment->long_distances[i]);
+        } else if (length == SHORT_MATCH) {
+            emit_grown(&out, start + i, short_distance(segment, i, length, 0));
+        } else {
+            emit(&out, start + i, min_size(length, room - i),
+                 short_distance(segment, i, length, out.recent[1]));
+        }
+        i = out.covered - start;
+    }
+    return out;
+}
+
+void t4_parse_cheapest(t4_path_parser *parser, const t4_counts *expected, t4_tokens *chunk) {
+    t4_segment *segment = &parser->segment;
+    const uint64_t key_mask = low_bytes(second_key_bytes(expected));
+    t4_set_prices(&segment->prices, expected);
+    t4_emitter out = begin(segment->content, chunk);
+    for (size_t start = chunk->start; start + 4 <= chunk->end; start += SEGMENT_BYTES) {
+        segment->start = start;
+        segment->count = min_size(SEGMENT_BYTES, (chunk->end - start) / 4 * 4);
+        if (out.covered >= start + segment->count) continue;
+        /* A match that overhangs the segment saves the next one about four bits a byte. */
+        for (size_t past = 0; past < N_EDGES; past++)
+            segment->steps[segment->count + past].cost = (uint16_t)((N_EDGES - past) * 4 * BIT);
+        find_candidates(parser, key_mask);
+        parser->kernels->solve(segment);
+        out = follow_steps(segment, out);
+    }
+    finish(out);
+}
