@@ -1,0 +1,107 @@
+"""EXT: 2D labels and the images that they are on."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from t4tool.dataset.kinds import shown
+from t4tool.dataset.validation import Fault
+from t4tool.sanity.ext.frames import frames_of
+from t4tool.sanity.ext.images import image_sizes
+from t4tool.sanity.rule import WARNING, Rule
+from t4tool.sanity.subject import Subject, once
+from t4tool.sanity.table import Table, where
+
+if TYPE_CHECKING:
+    from t4tool.dataset.masks import MaskReading
+
+_ON_IMAGES = "object_ann", "surface_ann", "keypoint"
+
+
+def _sizes_under(subject: Subject, labels: Table) -> list[tuple[int, int] | None]:
+    """For each label, the width and height of its image."""
+    if not labels.rows:
+        return []
+    return labels.through("sample_data_token", subject["sample_data"], image_sizes(subject))
+
+
+@once
+def _misplaced_boxes(subject: Subject) -> list[tuple[bool, Fault]]:
+    """Return each box that has no area or leaves its image, and whether most of it is still inside."""
+    labels, found = subject["object_ann"], []
+    for i, (box, size) in enumerate(zip(labels["bbox"], _sizes_under(subject, labels), strict=True)):
+        if box is None:
+            continue
+        xmin, ymin, xmax, ymax = box
+        if xmax <= xmin or ymax <= ymin:
+            found.append((False, labels.fault(i, "bbox", f"is {shown(box)}, which has no area")))
+        elif size and (xmin < 0 or ymin < 0 or xmax > size[0] or ymax > size[1]):
+            is_mostly_inside = _share_inside(xmin, xmax, size[0]) * _share_inside(ymin, ymax, size[1]) >= 0.5
+            place = "partly" if is_mostly_inside else "mostly or wholly"
+            cause = f"is {shown(box)}, {place} outside the image of {shown(size[0])} by {shown(size[1])}"
+            found.append((is_mostly_inside, labels.fault(i, "bbox", cause)))
+    return found
+
+
+def _share_inside(low: float, high: float, side: int) -> float:
+    inside = float(min(high, side)) - float(max(low, 0))
+    return max(inside, 0) / ((float(high) - float(low)) or 1)
+
+
+def _boxes(mostly_inside: bool, subject: Subject) -> Iterator[Fault]:
+    return (fault for is_inside, fault in _misplaced_boxes(subject) if is_inside is mostly_inside)
+
+
+def _readings(labels: Table) -> Iterator[tuple[int, "MaskReading"]]:
+    if any(labels["mask"]):
+        from t4tool.dataset.masks import read_masks  # which loads NumPy
+
+        yield from zip(where(labels["mask"]), read_masks(filter(None, labels["mask"])), strict=True)
+
+
+def _bad_masks(subject: Subject) -> Iterator[Fault]:
+    for labels in subject.tables("mask"):
+        sizes = _sizes_under(subject, labels)
+        for i, reading in _readings(labels):
+            if reading.fault:
+                yield labels.fault(i, "mask", reading.fault)
+            elif reading.box is None:
+                if labels.name == "surface_ann":  # on an object, it stands for no mask
+                    yield labels.fault(i, "mask", "has no pixels, so the surface has no box")
+            elif (size := sizes[i]) and (stated := labels["mask"][i]["size"]) != [size[1], size[0]]:
+                cause = f"is {shown(stated)}, but the image's [height, width] is {shown(size[::-1])}"
+                yield labels.fault(i, "mask.size", cause)
+
+
+def _labels_off_cameras(subject: Subject) -> Iterator[Fault]:
+    for labels in subject.tables("sample_data_token"):
+        for i, frame in enumerate(
+            frames_of(subject, labels.name) if labels.name in _ON_IMAGES and labels.rows else ()
+        ):
+            if frame and frame.modality not in ("camera", None):
+                yield labels.fault(i, "sample_data_token", f"names a {frame.modality} frame, not an image")
+
+
+def _categories_unlike_instances(subject: Subject) -> Iterator[Fault]:
+    labels, instances, categories = subject["object_ann"], subject["instance"], subject["category"]
+    names = categories.by_token(categories["name"])
+    due = labels.through("instance_token", instances, instances["category_token"])
+    for i, (own, other) in enumerate(zip(labels["category_token"], due, strict=True)):
+        if own != other and own in names and other in names:
+            cause = f"stands for {shown(names[own])}, but that of its instance for {shown(names[other])}"
+            yield labels.fault(i, "category_token", cause)
+
+
+RULES = [
+    Rule("EXT181", "bbox-on-image", "A 2D box has an area, most of it in its image", partial(_boxes, False)),
+    Rule(
+        "EXT182",
+        "bbox-within-image",
+        "No 2D box reaches over its image's edge",
+        partial(_boxes, True),
+        WARNING,
+    ),
+    Rule("EXT190", "mask-content", "Each mask decodes and has its image's size", _bad_masks),
+    Rule("EXT203", "label-on-camera", "2D labels are on camera frames", _labels_off_cameras),
+    Rule("EXT204", "label-category", "A 2D box has its instance's category", _categories_unlike_instances),
+]
