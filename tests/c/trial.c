@@ -33,7 +33,7 @@ static size_t add_stretch(reader *in, uint8_t *bytes, size_t size) {
             kind == 0 ? take(in) : 0,                               /* as given */
             noise,                                                  /* noise */
             noise & level,                                          /* a small alphabet */
-            (uint8_t)__builtin_ctz(noise | chance << 8u | 1 << 16), /* a long tail of rare symbols */
+            (uint8_t)__builtin_ctz(noise | chance * 256u | 65536u), /* a long tail of rare symbols */
             chance < level / 8 ? noise % 4 : last,                  /* runs */
             (uint8_t)(last + noise % (level / 16 + 2) - 1),         /* a slow drift */
             earlier,                                                /* a copy */
