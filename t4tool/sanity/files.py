@@ -13,6 +13,7 @@ from t4tool.dataset.paths import stored_path_fault
 from t4tool.errors import DataError
 
 _PLAIN_NAME_CHARS = 300
+_QUOTED_CHARS = 20
 _CHUNK_BYTES = 1 << 20
 
 
@@ -70,7 +71,7 @@ class Files:
     def read_text(self, stored: str, max_bytes: int = MAX_JSON_BYTES) -> str:
         """Read JSON text as t4-devkit does, which takes plain UTF-8 only."""
         try:
-            text = read_bytes(self.root / stored, max_bytes).decode()
+            return read_bytes(self.root / stored, max_bytes).decode()
         except IsADirectoryError:
             raise DataError(f"{named(stored)}: a folder, not a JSON file; restore the file") from None
         except OSError as error:
@@ -81,7 +82,6 @@ class Files:
             raise DataError(
                 f"{named(stored)}: line {line}, column {column}: not UTF-8; save the file as UTF-8"
             ) from None
-        return text
 
     def read_json(self, stored: str, max_bytes: int = MAX_JSON_BYTES) -> Any:
         return parse_strictly(self.read_text(stored, max_bytes), stored)
@@ -105,9 +105,17 @@ def parse_strictly(text: str, stored: str) -> Any:
         elif "\0" in text[:2]:
             cause = "not UTF-8; save the file as UTF-8"
         else:
-            detail = error.msg.removesuffix(" at") if text else "the file is empty"
-            cause = f"not valid JSON ({detail}); mend or restore the file"
+            cause = f"not valid JSON ({_syntax_fault(text, error)}); mend or restore the file"
         raise DataError(f"{named(stored)}: line {error.lineno}, column {error.colno}: {cause}") from None
     except (RecursionError, ValueError) as error:
         cause = "is nested too deeply" if isinstance(error, RecursionError) else "has too long a number"
         raise DataError(f"{named(stored)}: the JSON {cause}; mend or restore the file") from None
+
+
+def _syntax_fault(text: str, error: json.JSONDecodeError) -> str:
+    before, found = text[: error.pos].rstrip(), text[error.pos : error.pos + _QUOTED_CHARS].partition("\n")[0]
+    if error.pos == len(text):
+        return "the file ends too early" if before else "the file is empty"
+    if before.endswith(",") and found.startswith(("]", "}")):
+        return f"a comma before {found[0]}"
+    return f"{error.msg.removesuffix(' at')} at {found!r}"

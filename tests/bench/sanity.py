@@ -57,7 +57,7 @@ def main(workdir):
         ("Time for 600,000 boxes against 60,000", large.seconds / ours.seconds, 15),
     ]
     harness.table(
-        "Targets. Ten times the boxes may take somewhat over ten times as long, since they outgrow the caches",
+        "Targets. Growth has some room, since larger tables outgrow the caches",
         ["Figure", "Value", "Target"],
         [[name, value, harness.verdict(value, at_most=limit)] for name, value, limit in figures],
     )

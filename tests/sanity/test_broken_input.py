@@ -17,6 +17,9 @@ from tests.sanity.test_added_rules import INFO, with_lidarseg
     ("content", "reason"),
     [
         (b'[\n {"token": "a",}]', "annotation/log.json: line 2, column "),
+        (b"[1,]", "comma before"),
+        (b"// note\n[]", "at '// note'"),
+        (b'[{"token": ', "ends too early"),
         (b"", "line 1, column 1: not valid JSON (the file is empty)"),
         (b'[\n"caf\xe9"]', "line 2, column 5: not UTF-8"),
         ("[]".encode("utf-16"), "not UTF-8"),

@@ -21,7 +21,8 @@ from t4tool.sanity.rule import V0, WARNING, Rule
 from t4tool.sanity.subject import Subject, once
 
 _FLOAT_BYTES, _EXTENDED_WIDTH = 4, 7
-_RANGE = Record({"idx_begin": Field(integer(0)), "length": Field(integer(0))}, ignores_other_keys=True)
+_POINT_COUNT = Field(integer(0, 2**32 - 1))
+_RANGE = Record({"idx_begin": _POINT_COUNT, "length": _POINT_COUNT}, ignores_other_keys=True)
 _METAINFO_VALUES = Record(
     {"num_pts_feats": Field(integer(1), DEFAULT_NUM_PTS_FEATS), "sources": Field(ListOf(_RANGE), [])},
     ignores_other_keys=True,

@@ -118,11 +118,11 @@ def _hidden_gaps(labelled: bool, subject: Subject) -> Iterator[Fault]:
         if frame.token in with_labels or (has_boxes and frame.modality == "lidar"):
             if labelled:
                 yield subject["sample_data"].fault(
-                    frame.position, "", "has labels, but is invalid and has no file"
+                    frame.position, "", "has labels, but is_valid is false and it has no file"
                 )
         elif frame.is_key_frame and frame.sample_token and not labelled:
             yield subject["sample_data"].fault(
-                frame.position, "", "is a key frame, but is invalid and has no file"
+                frame.position, "", "is a key frame, but is_valid is false and it has no file"
             )
 
 
