@@ -4,7 +4,6 @@
 
 const uint8_t t4_extra_bits[N_FIELDS][N_CODES] = {
     [LITERAL_LENGTH] = {[16] = 1, 1, 1, 1, 2, 2, 3, 3, 4, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16},
-    [OFFSET] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23},
     [MATCH_LENGTH] = {[32] = 1, 1, 1, 1, 2, 2, 3, 3, 4, 4, 5, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16},
 };
 
@@ -69,10 +68,6 @@ static uint8_t *put_coded_literals(const t4_tokens *tokens, uint8_t *out) {
     return end;
 }
 
-static inline void put_extra_bits(t4_bits *bits, const t4_sequence *sequence, size_t field) {
-    put_low_bits(bits, sequence->values[field], t4_extra_bits[field][sequence->codes[field]]);
-}
-
 HOT static uint8_t *put_sequences(const t4_tokens *tokens, uint8_t *out) {
     const size_t n = tokens->n_sequences;
     if (n >= 0x7F00) out = put_bytes(out, 0xFF | (n - 0x7F00) << 8, 3);
@@ -86,7 +81,7 @@ HOT static uint8_t *put_sequences(const t4_tokens *tokens, uint8_t *out) {
     uint8_t *types = out++;
     *types = 0;
     for (size_t field = 0; field < N_FIELDS; field++) {
-        out = t4_build_fse(&codes[field], tokens->counts.codes[field], field == OFFSET ? 8 : 9, out);
+        out = t4_build_fse(&codes[field], tokens->counts.codes[field], FSE_MAX_LOG, out);
         *types |= (uint8_t)((codes[field].log ? COMPRESSED : ONE_SYMBOL) << (6 - 2 * field));
         states[field] = fse_start(&codes[field], sequence->codes[field]);
     }
@@ -94,9 +89,14 @@ HOT static uint8_t *put_sequences(const t4_tokens *tokens, uint8_t *out) {
     static const size_t state_order[N_FIELDS] = {OFFSET, MATCH_LENGTH, LITERAL_LENGTH};
     t4_bits bits = {out, 0, 0};
     for (;;) {
-        put_extra_bits(&bits, sequence, LITERAL_LENGTH);
-        put_extra_bits(&bits, sequence, MATCH_LENGTH);
-        put_extra_bits(&bits, sequence, OFFSET);
+        const uint8_t *code = sequence->codes;
+        const uint32_t *value = sequence->values;
+        if (code[LITERAL_LENGTH] >= 16 || code[MATCH_LENGTH] >= 32) { /* short lengths have no extra bits */
+            flush_bits(&bits);
+            put_low_bits(&bits, value[LITERAL_LENGTH], t4_extra_bits[LITERAL_LENGTH][code[LITERAL_LENGTH]]);
+            put_low_bits(&bits, value[MATCH_LENGTH], t4_extra_bits[MATCH_LENGTH][code[MATCH_LENGTH]]);
+        }
+        put_low_bits(&bits, value[OFFSET], code[OFFSET]);
         flush_bits(&bits);
         if (sequence == first) break;
         sequence--;
@@ -104,7 +104,6 @@ HOT static uint8_t *put_sequences(const t4_tokens *tokens, uint8_t *out) {
             const size_t field = state_order[i];
             states[field] = fse_put(&bits, &codes[field], states[field], sequence->codes[field]);
         }
-        flush_bits(&bits);
     }
     put_low_bits(&bits, states[MATCH_LENGTH], codes[MATCH_LENGTH].log);
     put_low_bits(&bits, states[OFFSET], codes[OFFSET].log);

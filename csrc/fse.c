@@ -44,16 +44,17 @@ static uint8_t *describe(const uint32_t *shares, unsigned log, uint8_t *out) {
 
 static void assign_states(t4_fse *code, const uint32_t *shares) {
     const uint32_t size = 1u << code->log, stride = size / 2 + size / 8 + 3;
-    uint8_t owners[1 << FSE_MAX_LOG];
+    uint8_t in_order[1 << FSE_MAX_LOG], owners[1 << FSE_MAX_LOG];
     uint32_t next[N_CODES], n_dealt = 0;
-    for (uint8_t s = 0; s < N_CODES; s++) {
+    for (uint8_t s = 0; s < N_CODES; n_dealt += shares[s++]) {
         if (shares[s] == 0) continue;
         const uint32_t max_bits = code->log - high_bit((shares[s] - 1) | 1);
         code->symbols[s].bits_bias = (max_bits << 16) - (shares[s] << max_bits);
         code->symbols[s].first_state = (int32_t)n_dealt - (int32_t)shares[s];
-        for (next[s] = n_dealt; n_dealt < next[s] + shares[s]; n_dealt++)
-            owners[n_dealt * stride & (size - 1)] = s;
+        memset(in_order + n_dealt, s, shares[s]);
+        next[s] = n_dealt;
     }
+    for (uint32_t i = 0; i < size; i++) owners[i * stride & (size - 1)] = in_order[i];
     for (uint32_t state = 0; state < size; state++)
         code->states[next[owners[state]]++] = (uint16_t)(size + state);
 }

@@ -69,7 +69,7 @@ static void symbol_bits(int32_t *bits, const uint32_t *counts, size_t n, int32_t
 static uint16_t price_of(int32_t bits) { return (uint16_t)((bits * BIT + ONE / 2) / ONE); }
 
 HOT void t4_set_prices(t4_prices *prices, const t4_counts *counts) {
-    enum { MAX_CODE_BITS = 8, MAX_LITERAL_BITS = 9, MAX_FLAG_BITS = 2, LONG_EDGES_PERCENT = 10 };
+    enum { MAX_CODE_BITS = 8, MAX_LITERAL_BITS = 9, MAX_FLAG_BITS = 2, LONG_EDGES_PERCENT = 20 };
     prices->has_long_edges = t4_long_percent(counts) >= LONG_EDGES_PERCENT;
 
     /* Literal lengths cost about as much as a flag on each token that says literal or match.

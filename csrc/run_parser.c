@@ -48,13 +48,26 @@ static void emit_from(t4_emitter *out, const uint32_t *run, uint32_t distance) {
     emit_run(out, run);
 }
 
+/* One bit for each of 64 bytes, set where it differs from the next. */
+static uint64_t run_ends(const uint8_t *bytes) {
+    const uint64_t low_bits = 0x7F7F7F7F7F7F7F7F;
+    uint64_t ends = 0;
+    for (size_t i = 0; i < 64; i += 8) {
+        const uint64_t change = load64(bytes + i) ^ load64(bytes + i + 1);
+        const uint64_t top_bits = (((change & low_bits) + low_bits) | change) & ~low_bits;
+        ends |= top_bits * 0x0002040810204081 >> 56 << i;
+    }
+    return ends;
+}
+
 HOT void t4_parse_runs(t4_run_parser *parser, const uint8_t *content, t4_tokens *chunk) {
     uint32_t starts[MAX_CHUNK_BYTES + RUNS_AHEAD];
-    size_t n_runs = 0;
-    for (size_t position = chunk->start; position < chunk->end; n_runs++) {
-        starts[n_runs] = (uint32_t)position++;
-        position += match_length(content + position, 1, chunk->end - position);
-    }
+    size_t n_runs = 1, position = starts[0] = (uint32_t)chunk->start;
+    for (; position + 64 < chunk->end; position += 64)
+        for (uint64_t ends = run_ends(content + position); ends; ends &= ends - 1)
+            starts[n_runs++] = (uint32_t)position + (uint32_t)__builtin_ctzll(ends) + 1;
+    while (++position < chunk->end)
+        if (content[position] != content[position - 1]) starts[n_runs++] = (uint32_t)position;
     for (size_t i = 0; i < RUNS_AHEAD; i++) starts[n_runs + i] = (uint32_t)chunk->end;
 
     t4_emitter out = begin(content, chunk);

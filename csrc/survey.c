@@ -37,21 +37,24 @@ static int has_matches(t4_survey *survey, const uint8_t *bytes, size_t n_bytes) 
     return n_hits >= 2;
 }
 
-/* Tells whether a sample holds a tenth more pairs of equal bytes than noise would. */
-static int is_skewed(const uint8_t *bytes, size_t n_bytes) {
+/* How much likelier two bytes of a sample are to be equal than in noise, where it is 100. */
+static size_t skew_of(const uint8_t *bytes, size_t n_bytes) {
     uint16_t counts[256] = {0};
-    size_t n_sampled = 0, n_pairs = 0;
-    for (size_t i = 0; i < n_bytes; i += n_bytes / 1024 | 1, n_sampled++) n_pairs += counts[bytes[i]]++;
-    return n_pairs * 256 > n_sampled * n_sampled / 2 * 11 / 10;
+    const size_t stride = n_bytes / 1024 | 1, n_sampled = n_bytes / stride;
+    for (size_t i = 0; i < n_sampled; i++) counts[bytes[i * stride]]++;
+    uint32_t n_pairs = 0;
+    for (size_t byte = 0; byte < 256; byte++) n_pairs += counts[byte] * (counts[byte] - 1u);
+    return (size_t)n_pairs * 256 * 100 / (n_sampled * n_sampled);
 }
 
 HOT t4_texture t4_texture_of(t4_survey *survey, size_t start, size_t end) {
     const uint8_t *bytes = survey->content + start;
     const size_t n_bytes = end - start, n_equal = count_equal_neighbours(bytes, n_bytes);
     if (n_equal >= n_bytes - n_bytes / 8) return RUNS;
-    if (n_bytes < MIN_SAMPLED_BYTES || n_equal > n_bytes / 32 || has_matches(survey, bytes, n_bytes))
-        return PATTERNS;
-    return is_skewed(bytes, n_bytes) ? SKEWED : NOISE;
+    if (n_bytes < MIN_SAMPLED_BYTES || n_equal > n_bytes / 8) return PATTERNS;
+    const size_t skew = skew_of(bytes, n_bytes), n_equal_by_chance = n_bytes * skew / (256 * 100);
+    if (n_equal > n_equal_by_chance + n_bytes / 24 || has_matches(survey, bytes, n_bytes)) return PATTERNS;
+    return skew > 110 ? SKEWED : NOISE;
 }
 
 /* Grows a match at `position` both ways, back to `start` at most, and tells whether it is long. */

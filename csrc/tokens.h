@@ -20,7 +20,8 @@ typedef struct {
     uint32_t literals[256], codes[N_FIELDS][N_CODES];
 } t4_counts;
 
-/* The extra bits of each code, and the code of each short length. */
+/* The extra bits of each length code, and the code of each short length. An offset code is its own
+ * number of extra bits. */
 extern const uint8_t t4_extra_bits[N_FIELDS][N_CODES];
 extern const uint8_t t4_literal_length_codes[64], t4_match_length_codes[128];
 

@@ -1,0 +1,90 @@
+"""Size and speed on inputs other than the default scene, and on the worst cases."""
+
+import shutil
+
+import numpy as np
+
+from t4tool import verify_pack
+from t4tool.pack import codec
+from t4tool.pack.layout import PackLayout
+from tests.bench import baseline, harness
+from tests.bench.baseline import pack_of, pack_remover
+from tests.bench.harness import process, t4tool, verdict
+
+
+def inputs(out):
+    """Yield each input's name, whether it is recorded or modelled, its channel folder and its width."""
+    scans = harness.shared("data/scans")
+    folders = sorted(path for path in scans.iterdir() if path.is_dir())
+    for folder in folders:
+        copy = shutil.copytree(folder, out / "0" / baseline.CHANNEL, copy_function=shutil.copyfile)
+        copy.chmod(0o755)
+        yield folder.name, "recorded", copy, 7 if "7col" in folder.name else 5
+
+    five_columns = [folder for folder in folders if "7col" not in folder.name]
+    others = [scans / name for name in ("nuscenes", "nebula-ot128-xyz", "cloudini-dds", "nebula-at128")]
+    for name, n_frames, *options in [
+        ("another seed", 4, "--seed", 7),
+        ("other sensors", 4, "--seed", 8, "--scans", *others),
+        ("seven columns", 4, "--columns", 7),
+        ("rings", 4, "--ring", "channel"),
+        ("standstill", 4, "--speed", 0, "--yaw-rate", 0),
+        ("2,000 frames of 200 points", 2000, "--keep", 50, "--boxes", 0),
+        ("200 frames of 4,000 points", 200, "--keep", 1000, "--boxes", 0),
+        ("one frame of 2 million points", 1, "--scans", *(five_columns * 4)),
+    ]:
+        folder = harness.make_scene(out, "--frames", n_frames, *options) / baseline.CHANNEL
+        yield name, "modelled", folder, 7 if "--columns" in options else 5
+
+
+def sizes(workdir):
+    rows = []
+    for name, kind, folder, width in inputs(workdir / "input"):
+        theirs = process(baseline.command("pack", folder, "--columns", width))()
+        their_size = pack_of(folder).stat().st_size
+        trial = process(
+            t4tool("pack", "-j", 1, "--num-pts-feats", width, folder), before=pack_remover(folder)
+        )
+        ours = harness.alternate({name: trial}, rounds=3)[name]
+        size, raw = pack_of(folder).stat().st_size, sum(path.stat().st_size for path in folder.iterdir())
+        assert not baseline.module().differing(folder) and not verify_pack(folder)
+        excess, speed = size / their_size, theirs.seconds / ours.seconds
+        rows.append(
+            [name, kind, raw / 1e6, raw / size, f"{excess:.4f}", verdict(excess, at_most=1.025), speed]
+        )
+        shutil.rmtree(workdir / "input")
+    header = ["Input", "Data", "MB", "Ratio", "Size against the baseline", "Target", "Speed-up"]
+    harness.table("pack -j 1 as a whole process; start-up dominates small inputs", header, rows)
+
+
+def worst_cases(workdir):
+    usual = next(baseline.default_scene(workdir / "usual", frames=1).iterdir()).read_bytes()
+    random, n_points = np.random.default_rng(0), len(usual) // 20
+
+    def pattern(period):
+        return np.resize(np.frombuffer(random.bytes(period), np.uint8), len(usual)).tobytes()
+
+    frames = {
+        "default scene": usual,
+        "zeros": bytes(len(usual)),
+        "random bytes": random.bytes(len(usual)),
+        **{f"a pattern of {period} bytes": pattern(period) for period in (3, 7, 61, 1009)},
+        "random small integers": random.integers(4, size=(n_points, 5)).astype("<f4").tobytes(),
+        "random bytes of two values": random.integers(2, size=len(usual), dtype=np.uint8).tobytes(),
+    }
+    dtypes = PackLayout.from_num_pts_feats(5).dtypes
+    trials = {
+        name: harness.call(lambda rows=rows: codec.encode(rows, dtypes)) for name, rows in frames.items()
+    }
+    costs = harness.alternate(trials, rounds=9)
+    rows = []
+    for name, cost in costs.items():
+        rate = costs["default scene"].seconds / cost.seconds
+        rows.append([name, len(usual) / 1e6 / cost.seconds, rate, verdict(rate, at_least=0.33)])
+    header = ["Frame", "MB/s", "Against the default scene", "Target"]
+    harness.table("Encoding one frame, with its check", header, rows)
+
+
+def main(workdir):
+    sizes(workdir)
+    worst_cases(workdir)

@@ -1,0 +1,126 @@
+"""The pack commands as whole processes on the default scene, against the baseline and a plain copy."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+from tests.bench import baseline, harness
+from tests.bench.baseline import pack_of, pack_remover
+from tests.bench.harness import process, t4tool, verdict
+
+COPY = """
+import os, pathlib, sys
+with open(sys.argv[2], "wb") as out:
+    for path in sorted(pathlib.Path(sys.argv[1]).iterdir()):
+        out.write(path.read_bytes())
+    out.flush()
+    os.fsync(out.fileno())
+"""
+
+
+def main(workdir):
+    theirs = baseline.default_scene(workdir / "theirs")
+    ours = baseline.twin(theirs, workdir / "ours")
+    shutil.copytree(theirs.with_name("LIDAR_CONCAT_INFO"), ours.with_name("LIDAR_CONCAT_INFO"))
+    shutil.copytree(theirs.parents[1] / "annotation", ours.parents[1] / "annotation")
+    subprocess.run(t4tool("--version"), check=True, stdout=subprocess.DEVNULL)  # the first start extracts
+    os.sync()
+    pack(ours, theirs, workdir / "copy")
+    read_commands(ours, theirs, workdir / "out")
+    memory(theirs, workdir)
+
+
+def pack(ours, theirs, copy):
+    def packing(jobs):
+        return process(t4tool("pack", "-j", jobs, ours), before=pack_remover(ours))
+
+    def median_of_five(trial):
+        return lambda: harness.alternate({"": trial})[""]
+
+    costs = harness.alternate(
+        {
+            "baseline": process(baseline.command("pack", theirs)),
+            "one": median_of_five(packing(1)),
+            "two": median_of_five(packing(2)),
+            "copy": process([sys.executable, "-c", COPY, ours, copy], before=lambda: copy.unlink(True)),
+        },
+        rounds=3,
+    )
+    speed = {name: costs["baseline"].seconds / cost.seconds for name, cost in costs.items()}
+    scaling = speed["two"] / speed["one"]
+    labels = {
+        "baseline": ("baseline pack", ""),
+        "one": ("pack -j 1", verdict(speed["one"], at_least=25)),
+        "two": ("pack -j 2", verdict(speed["two"], at_least=32)),
+        "copy": ("plain copy with sync", "the limit"),
+    }
+    rows = [[name, *costs[key][:2], speed[key], target] for key, (name, target) in labels.items()]
+    rows.append(["two cores against one", "", "", scaling, verdict(scaling, at_least=1.7)])
+    harness.table("Packing", ["Command", "Seconds", "CPU seconds", "Speed-up", "Target"], rows)
+
+    raw = sum(path.stat().st_size for path in ours.iterdir())
+    size, their_size = (pack_of(folder).stat().st_size for folder in (ours, theirs))
+    rows = [
+        ["baseline", their_size, raw / their_size, "1", ""],
+        ["t4tool", size, raw / size, f"{size / their_size:.4f}", verdict(size / their_size, at_most=1.01)],
+    ]
+    harness.table("Pack size", ["Writer", "Bytes", "Ratio", "Against the baseline", "Target"], rows)
+
+
+def read_commands(ours, theirs, out):
+    def restore_frames():
+        baseline.twin(theirs, ours.parents[2])
+
+    trials = {
+        "baseline verify": process(baseline.command("verify", theirs)),
+        "verify -j 1": process(t4tool("verify", "-j", 1, ours), before=restore_frames),
+        "verify -j 1, the baseline's pack": process(t4tool("verify", "-j", 1, theirs)),
+        "verify -j 2": process(t4tool("verify", "-j", 2, ours)),
+        "pack -j 1, nothing new": process(t4tool("pack", "-j", 1, ours)),
+        "unpack -j 1": process(
+            t4tool("unpack", "-j", 1, "--out", out, ours),
+            before=lambda: shutil.rmtree(out, ignore_errors=True),
+        ),
+        "info": process(t4tool("info", ours)),
+        "delete -j 1": process(t4tool("delete", "-j", 1, "--min-age", 0, ours)),
+        "repack, nothing to mend": process(t4tool("repack", ours)),
+    }
+    costs = harness.alternate(trials, rounds=7)
+
+    def their_pack():
+        shutil.copyfile(pack_of(theirs), pack_of(ours))
+        os.sync()
+
+    repack = process(t4tool("repack", "-j", 1, "--codec", "v1", ours), before=their_pack)
+    costs |= harness.alternate({"repack -j 1 --codec v1": repack}, rounds=3)
+    rows = []
+    for name, cost in costs.items():
+        speed = costs["baseline verify"].seconds / cost.seconds
+        target = verdict(speed, at_least=3) if name in ("verify -j 1", "delete -j 1") else ""
+        rows.append([name, *cost[:2], speed, target])
+    header = ["Command", "Seconds", "CPU seconds", "Against baseline verify", "Target"]
+    harness.table("The other commands", header, rows)
+
+
+def memory(scene, workdir):
+    frames = sorted(scene.iterdir())
+    huge = workdir / "huge.pcd.bin"
+    huge.write_bytes(b"".join(path.read_bytes() for path in frames[:12])[: 2_000_000 * 20])
+    rows = []
+    for label, sources, jobs in [
+        ("40 frames", frames, 2),
+        ("400 frames", frames * 10, 2),
+        ("400 frames", frames * 10, 64),
+        ("16 frames of 2 million points", [huge] * 16, 2),
+        ("16 frames of 2 million points", [huge] * 16, 64),
+    ]:
+        folder = workdir / "memory" / baseline.CHANNEL
+        folder.mkdir(parents=True)
+        for index, source in enumerate(sources):
+            (folder / f"{index:05d}.pcd.bin").hardlink_to(source)
+        peaks = [process(t4tool(command, "-j", jobs, folder))().peak_mb for command in ("pack", "verify")]
+        has_target = jobs == 2 and sources[0] != huge
+        rows.append([label, jobs, *peaks, verdict(peaks[0], at_most=200) if has_target else ""])
+        shutil.rmtree(workdir / "memory")
+    harness.table("Peak memory", ["Input", "Threads", "pack, MB", "verify, MB", "Target"], rows)
