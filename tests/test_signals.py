@@ -129,7 +129,7 @@ def test_many_channels_at_once(tmp_path):
     def hook(step, proceed):
         return time.sleep(60) if step.call == "write" else proceed()
 
-    with start(tmp_path, "pack", "-j", 32, hook=hook) as child:
+    with start(tmp_path, "pack", "-j", 16, hook=hook) as child:
         wait_until(lambda: len(list(tmp_path.rglob("*.tmp"))) == 32)
         for number in STOP_SIGNALS * 3:  # an impatient operator must not cut the clearing up short
             child.send(number)

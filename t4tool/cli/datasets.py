@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import Any, TypeVar
 
 from t4tool.cli.output import Console
-from t4tool.dataset.search import Dataset, NoDatasetError, Problem, dataset_at, find_datasets
+from t4tool.dataset.search import Dataset, Problem, find_datasets
 from t4tool.errors import counted
 from t4tool.workers import default_jobs
 
@@ -14,34 +14,23 @@ R = TypeVar("R")
 
 
 class Search:
-    """The datasets that the shared options select. Iterating reports the paths that lead to none.
+    """The datasets that the shared options select. Iterating reports the paths that lead to none."""
 
-    With `assume_dataset`, a named folder with no dataset below it is itself taken for one.
-    """
-
-    def __init__(
-        self,
-        args: argparse.Namespace,
-        console: Console,
-        *,
-        channels: bool = False,
-        assume_dataset: bool = False,
-    ) -> None:
-        self._found = find_datasets(
-            args.paths, args.revision, args.all_versions, args.shard, accept_channels=channels
-        )
-        self._console, self._shard, self._assume_dataset = console, args.shard, assume_dataset
+    def __init__(self, args: argparse.Namespace, console: Console, *, channels: bool = False) -> None:
+        self._args, self._console, self._channels = args, console, channels
         self.n_datasets = self.n_passed_over = self.n_problems = 0
 
+    def find(self) -> Iterator[Dataset | Problem]:
+        args = self._args
+        return find_datasets(
+            args.paths, args.revision, args.all_versions, args.shard, accept_channels=self._channels
+        )
+
     def __iter__(self) -> Iterator[Dataset]:
-        for found in self._found:
+        for found in self.find():
             if isinstance(found, Problem):
-                if not (self._assume_dataset and isinstance(found.error, NoDatasetError)):
-                    self.report(found)
-                    continue
-                found = dataset_at(found.path)
-                if self._shard and not self._shard.holds(found.dataset_id):
-                    continue
+                self.report(found)
+                continue
             self.n_datasets += 1
             self.n_passed_over += found.passed_over
             if found.unsearched:

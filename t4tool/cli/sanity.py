@@ -66,16 +66,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 class _Search(Search):
     """Like t4sanity, take a named folder for a dataset even if it lacks the data or the revision."""
 
-    def __init__(self, args: argparse.Namespace, console: Console) -> None:
-        super().__init__(args, console)
-        self._found = self._assuming(self._found, args)
-
-    @staticmethod
-    def _assuming(
-        findings: Iterator[Dataset | Problem], args: argparse.Namespace
-    ) -> Iterator[Dataset | Problem]:
+    def find(self) -> Iterator[Dataset | Problem]:
+        args = self._args
         named = set(map(Path, args.paths))
-        for found in findings:
+        for found in super().find():
             if isinstance(found, Dataset):
                 if found.version is None:
                     found = assumed_dataset(found.root, None)

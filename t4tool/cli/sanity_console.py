@@ -72,9 +72,8 @@ class ReportConsole(Console):
             return "[SKIPPED]", _CYAN
         if result.fixed:
             return "--> FIXED ✅", _GREEN
-        return f"[{result.severity.value}] {result.name}", _YELLOW if result.is_acceptable(
-            self._strict
-        ) else _RED
+        colour = _YELLOW if result.is_acceptable(self._strict) else _RED
+        return f"[{result.severity.value}] {result.name}", colour
 
     def _coloured(self, text: str, colour: int) -> None:
         self._print(

@@ -12,8 +12,8 @@ from t4tool.channel import storage
 from t4tool.convert.source import Notes
 from t4tool.dataset.channel import Channel, channels_in, is_frame_file
 from t4tool.dataset.fields_v1 import ASSET_FOLDERS
+from t4tool.dataset.files import open_regular
 from t4tool.dataset.frames import open_pack
-from t4tool.dataset.headers import open_regular
 from t4tool.dataset.kinds import Row
 from t4tool.dataset.probing import is_folder, is_taken, target_of
 from t4tool.dataset.validation import Tables

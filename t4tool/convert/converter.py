@@ -9,11 +9,12 @@ from typing import Any, ClassVar
 from t4tool.convert.cameras import Camera, describe_cameras
 from t4tool.convert.labels import origin_fields, read_shapes, way_ids
 from t4tool.convert.lidars import Lidar, channels_of, describe_lidars
-from t4tool.convert.maps import file_sha256, lanelet_file, read_projector
+from t4tool.convert.maps import lanelet_file, read_projector
 from t4tool.convert.source import Notes, Source, sample_time
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.fields_v0 import MAX_INDEX, VISIBILITY_ALIASES, VISIBILITY_LEVELS
 from t4tool.dataset.fields_v1 import V1_TABLES
+from t4tool.dataset.files import file_sha256
 from t4tool.dataset.kinds import Row, shown
 from t4tool.dataset.probing import is_taken
 from t4tool.dataset.search import Dataset, locate_dataset

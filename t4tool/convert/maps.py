@@ -1,6 +1,5 @@
 """The lanelet2 map's file and its projection."""
 
-import hashlib
 from contextlib import suppress
 from math import isfinite
 from pathlib import Path
@@ -8,8 +7,7 @@ from typing import Any, NamedTuple
 
 from t4tool.convert.source import Source
 from t4tool.dataset.fields_v1 import PROJECTOR_TYPES
-from t4tool.dataset.headers import open_regular
-from t4tool.dataset.jsonfile import read_bytes
+from t4tool.dataset.files import read_bytes
 from t4tool.dataset.kinds import Row, one_of
 from t4tool.dataset.paths import DEFAULT_MAP_FILE
 from t4tool.errors import DataError
@@ -20,7 +18,6 @@ MAX_YAML_BRACKETS = 100  # the scanner slows down with each one that is open
 MAX_YAML_ALIASES = 12  # merge keys can double the work with each
 
 _LOCAL_TYPES = "Local", "LocalCartesian"  # valid in Autoware, but not in 1.0
-_CHUNK_BYTES = 1 << 20
 
 
 class Projector(NamedTuple):
@@ -45,14 +42,6 @@ def lanelet_file(source: Source, row: Row) -> str | None:
         return filename
     source.notes.add(f"Left out map {row['token']:.80}: {filename} {cause}.")
     return None
-
-
-def file_sha256(path: Path) -> str:
-    digest = hashlib.sha256()
-    with open_regular(path) as file:
-        while chunk := file.read(_CHUNK_BYTES):
-            digest.update(chunk)
-    return digest.hexdigest()
 
 
 def read_projector(source: Source) -> Projector:

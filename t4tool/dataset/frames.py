@@ -7,7 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from t4tool.dataset.channel import Channel
-from t4tool.dataset.jsonfile import read_bytes, read_json
+from t4tool.dataset.files import read_bytes
+from t4tool.dataset.jsonfile import read_json
 from t4tool.errors import DamagedPackError, DataError, SuspectPackError
 from t4tool.pack.file import PackFile
 from t4tool.pack.index import FRAME_SUFFIX

@@ -1,13 +1,11 @@
 """What the headers of images and PCD files say. A header that makes no sense is a `DataError`."""
 
 import os
-import stat
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
-from t4tool.errors import DataError, naming
+from t4tool.dataset.files import open_regular
+from t4tool.errors import DataError
 
 MAX_PCD_HEADER_BYTES = 1 << 16
 MAX_PCD_FIELDS = 4096
@@ -42,15 +40,6 @@ class PcdHeader(NamedTuple):
     encoding: str  # "ascii", "binary" or "binary_compressed"
     point_bytes: int
     data_bytes: int  # what the file holds after the header
-
-
-@contextmanager
-def open_regular(path: Path) -> Iterator[BinaryIO]:
-    """Open a file for reading, without waiting for ever on a named pipe."""
-    with naming(path), open(path, "rb", opener=lambda p, flags: os.open(p, flags | os.O_NONBLOCK)) as file:
-        if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-            raise DataError(f"{path}: not a regular file; put the real file in its place")
-        yield file
 
 
 def read_image_header(path: Path) -> ImageHeader:

@@ -6,15 +6,14 @@ import stat
 from pathlib import Path
 from typing import Any
 
-from t4tool.dataset.headers import open_regular
-from t4tool.dataset.jsonfile import MAX_JSON_BYTES, read_bytes
+from t4tool.dataset.files import read_bytes
+from t4tool.dataset.jsonfile import MAX_JSON_BYTES
 from t4tool.dataset.kinds import shown
 from t4tool.dataset.paths import stored_path_fault
 from t4tool.errors import DataError
 
 _PLAIN_NAME_CHARS = 300
 _QUOTED_CHARS = 20
-_CHUNK_BYTES = 1 << 20
 
 
 def named(stored: str) -> str:
@@ -85,15 +84,6 @@ class Files:
 
     def read_json(self, stored: str, max_bytes: int = MAX_JSON_BYTES) -> Any:
         return parse_strictly(self.read_text(stored, max_bytes), stored)
-
-    def sha256(self, stored: str) -> str:
-        import hashlib
-
-        digest = hashlib.sha256()
-        with open_regular(self.root / stored) as file:
-            for chunk in iter(lambda: file.read(_CHUNK_BYTES), b""):
-                digest.update(chunk)
-        return digest.hexdigest()
 
 
 def parse_strictly(text: str, stored: str) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from t4tool.dataset.headers import open_regular
+from t4tool.dataset.files import open_regular
 from t4tool.dataset.paths import DEFAULT_MAP_FILE
 from t4tool.errors import DataError
 from t4tool.sanity.files import Files

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from t4tool.dataset.headers import open_regular
+from t4tool.dataset.files import open_regular
 from t4tool.dataset.validation import Fault
 from t4tool.errors import DataError, counted, some
 from t4tool.sanity.ext.frames import frames_of

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from t4tool.dataset.files import file_sha256
 from t4tool.dataset.kinds import Field, ListOf, Plain, Record, record, shown
 from t4tool.dataset.paths import DEFAULT_MAP_FILE
 from t4tool.dataset.validation import Fault
@@ -65,7 +66,7 @@ def _map_files(subject: Subject) -> Iterator[Fault]:
         if files.size(stored) is None:
             cause = files.absence(stored) or "is no file in the data root"
             yield maps.fault(i, "filename", f"{named(stored)} {cause}")
-        elif sha256 and files.sha256(stored) != sha256:
+        elif sha256 and file_sha256(files.root / stored) != sha256:
             yield maps.fault(i, "sha256", f"is not that of {named(stored)}, so the map has changed")
 
 

@@ -5,6 +5,7 @@ import posixpath
 from collections.abc import Iterator
 
 from t4tool.dataset.fields_v1 import ASSET_FOLDERS, MANIFEST, V1_REQUIRED_TABLES, is_supported_version
+from t4tool.dataset.files import file_sha256
 from t4tool.dataset.kinds import Row, shown
 from t4tool.dataset.paths import stored_path_fault
 from t4tool.dataset.search import is_version_name
@@ -56,7 +57,7 @@ def _changed_files(subject: Subject) -> Iterator[str]:
         if entry.get("bytes", size) != size:
             return f"{named(path)} has {size} bytes, but the manifest says {shown(entry['bytes'])}"
         try:
-            if files.sha256(path) != entry.get("sha256"):
+            if file_sha256(files.root / path) != entry.get("sha256"):
                 return f"{named(path)} does not have the SHA-256 that the manifest gives"
         except (DataError, OSError) as error:
             return files.explain(error)
