@@ -59,6 +59,10 @@ uint32_t t4_long_percent(const t4_counts *counts) {
     return 100 * (n_matches - total_of(by_length, SHORT_MATCH - MIN_MATCH)) / (n_matches + 1);
 }
 
+int t4_has_pairs(const t4_counts *counts) {
+    return counts->codes[MATCH_LENGTH][4 - MIN_MATCH] > counts->codes[MATCH_LENGTH][3 - MIN_MATCH];
+}
+
 /* What each symbol takes. One that has not occurred is dear, but has to get its chance. */
 static void symbol_bits(int32_t *bits, const uint32_t *counts, size_t n, int32_t max_bits) {
     const int32_t log_total = fine_log2(4 * total_of(counts, n) + (uint32_t)n);
@@ -70,7 +74,7 @@ static uint16_t price_of(int32_t bits) { return (uint16_t)((bits * BIT + ONE / 2
 
 HOT void t4_set_prices(t4_prices *prices, const t4_counts *counts) {
     enum { MAX_CODE_BITS = 8, MAX_LITERAL_BITS = 9, MAX_FLAG_BITS = 2, LONG_EDGES_PERCENT = 20 };
-    prices->has_long_edges = t4_long_percent(counts) >= LONG_EDGES_PERCENT;
+    prices->has_long_edges = t4_long_percent(counts) >= LONG_EDGES_PERCENT || t4_has_pairs(counts);
 
     /* Literal lengths cost about as much as a flag on each token that says literal or match.
      * A match has to save one more bit, for the time that it takes to write and to read. */

@@ -15,6 +15,9 @@ void t4_guess_counts(t4_counts *counts, const uint8_t *bytes, size_t n_bytes);
 /* How many matches in 100 have at least SHORT_MATCH bytes. */
 uint32_t t4_long_percent(const t4_counts *counts);
 
+/* Whether matches of four bytes outnumber those of three, as where each point comes twice. */
+int t4_has_pairs(const t4_counts *counts);
+
 void t4_set_prices(t4_prices *prices, const t4_counts *counts);
 
 #endif

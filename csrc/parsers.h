@@ -19,6 +19,7 @@ typedef struct {
     const t4_kernels *kernels;
     t4_segment segment;
     uint32_t first[1 << FIRST_HASH_BITS], second[1 << SECOND_HASH_BITS]; /* where keys were last seen */
+    uint32_t pairs[1 << 16];
 } t4_path_parser;
 
 void t4_start_path_parser(t4_path_parser *parser, const t4_kernels *kernels, const uint8_t *content);

@@ -8,6 +8,7 @@ void t4_start_path_parser(t4_path_parser *parser, const t4_kernels *kernels, con
     parser->segment.content = content;
     memset(parser->first, 0, sizeof parser->first);
     memset(parser->second, 0, sizeof parser->second);
+    memset(parser->pairs, 0, sizeof parser->pairs);
 }
 
 /* A hash of three bytes, with a factor such that adding 1 to each of them gives the next slot.
@@ -16,16 +17,9 @@ static size_t first_slot(uint64_t word) {
     return (size_t)((word & 0xFFFFFF) * 0xA43823A477E3A478u >> (64 - FIRST_HASH_BITS));
 }
 
-/* The first candidate is the nearest position with the same three bytes. This chooses how many
- * bytes the second one shares, from the lengths that matches have had. */
-static unsigned second_key_bytes(const t4_counts *expected) {
-    const uint32_t *by_length = expected->codes[MATCH_LENGTH];
-    if (t4_long_percent(expected) >= 35) return 8;
-    return by_length[4 - MIN_MATCH] > 2 * by_length[3 - MIN_MATCH] ? 4 : 5; /* 4 where points come in pairs */
-}
-
 static uint64_t low_bytes(size_t n_bytes) { return UINT64_MAX >> (64 - 8 * n_bytes); }
 
+/* The first candidate is the nearest position with the same three bytes, the second with the same key. */
 HOT static void find_candidates(t4_path_parser *parser, uint64_t key_mask) {
     t4_segment *segment = &parser->segment;
     const size_t start = segment->start, count = segment->count;
@@ -38,6 +32,20 @@ HOT static void find_candidates(t4_path_parser *parser, uint64_t key_mask) {
         segment->candidates[i][0] = *first;
         segment->candidates[i][1] = *second;
         *first = *second = (uint32_t)(start + i);
+    }
+}
+
+/* Where each point comes twice, even noise has matches: "aabb" was last seen a plane or two ago. A hash
+ * table loses many entries over that distance, but one with a slot for each a and b loses none. */
+static void find_pairs(t4_path_parser *parser) {
+    t4_segment *segment = &parser->segment;
+    for (size_t i = 0; i < segment->count; i++) {
+        const uint32_t position = (uint32_t)(segment->start + i), word = load32(segment->content + position);
+        if ((word ^ word >> 8) & 0xFF00FF) continue;
+        uint32_t *last_seen = &parser->pairs[word >> 8 & 0xFFFF];
+        if (*last_seen && position - *last_seen < 1 << (WINDOW_LOG - 1))
+            segment->candidates[i][0] = *last_seen;
+        *last_seen = position;
     }
 }
 
@@ -98,7 +106,8 @@ HOT static t4_emitter follow_steps(const t4_segment *segment, t4_emitter out) {
 
 void t4_parse_cheapest(t4_path_parser *parser, const t4_counts *expected, t4_tokens *chunk) {
     t4_segment *segment = &parser->segment;
-    const uint64_t key_mask = low_bytes(second_key_bytes(expected));
+    const int has_pairs = t4_has_pairs(expected);
+    const uint64_t key_mask = low_bytes(has_pairs || t4_long_percent(expected) >= 45 ? 8 : 5);
     t4_set_prices(&segment->prices, expected);
     t4_emitter out = begin(segment->content, chunk);
     for (size_t start = chunk->start; start + 4 <= chunk->end; start += SEGMENT_BYTES) {
@@ -109,6 +118,7 @@ void t4_parse_cheapest(t4_path_parser *parser, const t4_counts *expected, t4_tok
         for (size_t past = 0; past < N_EDGES; past++)
             segment->steps[segment->count + past].cost = (uint16_t)((N_EDGES - past) * 4 * BIT);
         find_candidates(parser, key_mask);
+        if (has_pairs) find_pairs(parser);
         parser->kernels->solve(segment);
         out = follow_steps(segment, out);
     }

@@ -195,6 +195,10 @@ def test_extreme_content_gets_close_to_its_entropy(content, most):
     assert len(checked(content)) <= most
 
 
+def test_noise_in_which_each_byte_comes_twice_shrinks():
+    assert len(checked(stretch("pairs", 1_000_000, 0), n_planes=8)) < 0.76 * 1_000_000
+
+
 def test_kernels_agree_on_a_scan():
     rows = simulate_scan(points=30_000).tobytes()
     shape = Shape(30_000, USUAL)

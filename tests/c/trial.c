@@ -24,12 +24,12 @@ static uint8_t random_byte(reader *in) {
 
 /* Appends a stretch of one of the textures that the encoder tells apart, and returns the new size. */
 static size_t add_stretch(reader *in, uint8_t *bytes, size_t size) {
-    const uint8_t kind = take(in) % 8, level = take(in);
+    const uint8_t kind = take(in) % 9, level = take(in);
     const size_t distance = take_size(in), end = size + take_size(in);
     for (; size < end && size < MAX_PLANES_BYTES; size++) {
         const uint8_t last = size ? bytes[size - 1] : 0, noise = random_byte(in), chance = random_byte(in);
         const uint8_t earlier = size >= distance ? bytes[size - distance] : noise;
-        const uint8_t choices[8] = {
+        const uint8_t choices[9] = {
             kind == 0 ? take(in) : 0,                               /* as given */
             noise,                                                  /* noise */
             noise & level,                                          /* a small alphabet */
@@ -38,6 +38,7 @@ static size_t add_stretch(reader *in, uint8_t *bytes, size_t size) {
             (uint8_t)(last + noise % (level / 16 + 2) - 1),         /* a slow drift */
             earlier,                                                /* a copy */
             chance < level ? noise : earlier,                       /* a copy with flaws */
+            size % 2 ? last : noise & (level | 15),                 /* pairs */
         };
         bytes[size] = choices[kind];
     }
