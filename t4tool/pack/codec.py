@@ -34,7 +34,8 @@ def encode(rows: Bytes, usual_dtypes: tuple[str, ...], level: int | None = None)
     except DamagedPackError:
         pass
     raise DataError(
-        "its new blob does not decode to the same bytes, which points to faulty memory; try again"
+        "its new blob does not decode to the same bytes, so either this machine's memory or the encoder "
+        "is at fault; try again, or use plain zstd with --level"
     )
 
 

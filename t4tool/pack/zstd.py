@@ -1,7 +1,7 @@
 """zstd frames, through the C library inside python-zstandard.
 
-Its documented API can neither decode into a given buffer nor take matches that were found elsewhere, so
-this module, and no other, calls the library through `backend_cffi`. Every call releases the GIL.
+Its documented API cannot decode exactly one frame into a given buffer, so this module, and no other,
+calls the library through `backend_cffi`. Every call releases the GIL.
 """
 
 import threading
@@ -39,19 +39,14 @@ def version() -> str:
 
 def compress(content: Bytes, level: int) -> bytes:
     """Return one frame with its content size and checksum."""
-    context = _compressor({lib.ZSTD_c_compressionLevel: level})
+    context = _contexts.compressor
+    lib.ZSTD_CCtx_reset(context, lib.ZSTD_reset_session_and_parameters)
+    _succeeded(lib.ZSTD_CCtx_setParameter(context, lib.ZSTD_c_checksumFlag, 1))
+    _succeeded(lib.ZSTD_CCtx_setParameter(context, lib.ZSTD_c_compressionLevel, level))
     source = ffi.from_buffer(content)
     out = scratch("compressed", lib.ZSTD_compressBound(len(source)))
     size = lib.ZSTD_compress2(context, ffi.from_buffer(out), len(out), source, len(source))
     return bytes(out[: _succeeded(size)])
-
-
-def _compressor(parameters: dict[int, int]) -> Any:
-    context = _contexts.compressor
-    lib.ZSTD_CCtx_reset(context, lib.ZSTD_reset_session_and_parameters)
-    for parameter, value in {lib.ZSTD_c_checksumFlag: 1, **parameters}.items():
-        _succeeded(lib.ZSTD_CCtx_setParameter(context, parameter, value))
-    return context
 
 
 def has_checksum(frame: Bytes) -> bool:
