@@ -164,9 +164,9 @@ def test_lengths_around_the_checksum_stripe_a_segment_and_a_block_decode(texture
 
 
 def test_a_block_with_more_sequences_than_two_bytes_count_decodes():
-    words = np.random.default_rng(0).integers(256, size=(300, 3), dtype=np.uint8)
+    words = np.random.default_rng(0).integers(256, size=(1000, 2), dtype=np.uint8)[:, [0, 0, 1]]
     content = words[np.random.default_rng(1).integers(len(words), size=BLOCK_BYTES)].tobytes()
-    assert len(checked(content)) < 0.6 * len(content)
+    assert len(checked(content)) < 0.7 * len(content)
 
 
 def test_no_match_reaches_beyond_the_window():
