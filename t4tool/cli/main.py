@@ -1,11 +1,13 @@
 """The entry point: choose the command, and import only that one."""
 
 import argparse
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 
 from t4tool.cli.output import describe, exit_code_for, printable
@@ -33,6 +35,10 @@ example:
 `t4tool COMMAND --help` gives a command's options and exit codes."""
 
 
+# With a width, argparse does not import shutil to ask the terminal.
+_FORMATTER = partial(argparse.RawDescriptionHelpFormatter, width=100)
+
+
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *unused: object) -> None:
         from t4tool import native
@@ -43,9 +49,7 @@ class _Version(argparse.Action):
 
 
 def _parser(prog: str, description: str | None, usage: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog, usage, description, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
-    )
+    parser = argparse.ArgumentParser(prog, usage, description, formatter_class=_FORMATTER, allow_abbrev=False)
     parser.add_argument("-v", "--version", action=_Version, nargs=0, help="show the version and exit")
     return parser
 
@@ -58,7 +62,11 @@ def _run(argv: Sequence[str]) -> int:
         parser.parse_known_args(argv[:1])
         parser.error(f"give the command first: {', '.join(COMMANDS)}")
     name = argv[0]
+    # What imports make lives to the end, so the collector need not look at it, now or at exit.
+    gc.disable()
     command = import_module(f"t4tool.cli.{name.replace('-', '_')}")
+    gc.freeze()
+    gc.enable()
     parser = _parser(f"t4tool {name}", command.__doc__, "%(prog)s [options] PATH...")
     command.add_arguments(parser)
     # parse_intermixed_args lets options stand between paths, but loses a `--`.
