@@ -89,7 +89,7 @@ def _names_one_dataset(args: argparse.Namespace, datasets: list[Dataset]) -> boo
 
 
 def _open_output(path: Path, stack: ExitStack, console: Console) -> Write | None:
-    """A file that cannot be written is reported at once, and the check goes on without it."""
+    """A file that cannot be written is reported, and the run goes on without it."""
     try:
         return stack.enter_context(replacing(path))
     except (FileNotFoundError, NotADirectoryError):
@@ -120,9 +120,9 @@ def run(args: argparse.Namespace) -> int:
     threads = (args.jobs or default_jobs()) if len(datasets) == 1 else 1
     checker = Checker(frozenset(args.exclude), args.fix, args.checksum, threads)
     with ExitStack() as stack:
-        has_output = args.output and (datasets or not is_single)
-        write = _open_output(Path(args.output), stack, console) if has_output else None
-        reports = stack.enter_context(closing(_reports(checker, datasets, args.jobs, console)))
+        pending = stack.enter_context(closing(_reports(checker, datasets, args.jobs, console)))
+        reports = list(pending) if is_single else pending  # with no report, -o stays as it was
+        write = _open_output(Path(args.output), stack, console) if args.output and reports else None
         if write:
             save_reports(reports, write, as_list=not is_single)
         else:

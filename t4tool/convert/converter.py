@@ -92,10 +92,10 @@ class V0Converter:
             methods = {table: getattr(self, f"convert_{table}", None) for table in V1_TABLES}
             tables = {table: method() for table, method in methods.items() if method}
             self._check_links(tables)
-        if rows := self._source["lidarseg"]:
-            self._notes.add(
-                f"lidarseg ({counted(len(rows), 'row')}) is not converted: 1.0 has no such table."
-            )
+            if rows := self._source["lidarseg"]:
+                self._notes.add(
+                    f"lidarseg ({counted(len(rows), 'row')}) is not converted: 1.0 has no such table."
+                )
         return tables
 
     def convert_and_validate(self) -> Tables:
@@ -335,6 +335,11 @@ class V0Converter:
             "is_thing is true for {}, since an instance or an object label uses the category, "
             "although it has surface labels.",
         )
+        unindexed = [row for row in self._source["category"] if row.get("index") is None]
+        if len(unindexed) < len(self._source["category"]):
+            self._notes.about_rows(
+                "category", unindexed, "index is null in {} but set in others; see `t4tool sanity --fix`."
+            )
         return [
             {
                 "token": category["token"],
@@ -427,7 +432,7 @@ class V0Converter:
         for label, shape in zip(
             labels, read_shapes(self._source, "object_ann", labels, self._cameras), strict=True
         ):
-            if not (box := label.get("bbox") or (shape and shape.box)):
+            if not (box := shape.box if shape else label.get("bbox")):
                 raise self._source.error("object_ann", label, "bbox", "is empty, and so is the mask")
             rows.append(
                 {

@@ -13,7 +13,7 @@ _MANUAL = {"annotation_type": "manual", "provenance": None, "confidence": None}
 
 
 class Shape(NamedTuple):
-    """A mask that has pixels, as 1.0 stores it, and its box."""
+    """A mask that has pixels, as 1.0 stores it, and its label's box: the stated one, or else the mask's."""
 
     mask: Row
     box: list[float]
@@ -41,13 +41,15 @@ def read_shapes(
     from t4tool.dataset.masks import clean_counts, read_masks
 
     image_sizes, misfits = _image_sizes(source, cameras), []
-    for (i, mask), (fault, box) in zip(masks.items(), read_masks(masks.values()), strict=True):
-        if fault:
-            raise source.error(table, labels[i], "mask", fault, "encode the mask again")
-        if box:
+    for (i, mask), reading in zip(masks.items(), read_masks(masks.values()), strict=True):
+        label = labels[i]
+        if reading.fault:
+            raise source.error(table, label, "mask", reading.fault, "encode the mask again")
+        stated = label.get("bbox") if table == "object_ann" else None
+        if reading.pixels and (box := stated or reading.box()):
             shapes[i] = Shape({"size": mask["size"], "counts": clean_counts(mask["counts"])}, box)
-            if image_sizes.get(labels[i]["sample_data_token"], mask["size"]) != mask["size"]:
-                misfits.append(labels[i])
+            if image_sizes.get(label["sample_data_token"], mask["size"]) != mask["size"]:
+                misfits.append(label)
     source.notes.about_rows(
         table,
         misfits,

@@ -1,19 +1,15 @@
 """What the 0.x tables, the metainfo and the frames' files say about each LiDAR calibration."""
 
-import json
 import os
 import posixpath
-from collections import Counter
 from contextlib import suppress
-from operator import itemgetter
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from t4tool.convert.metainfos import Metainfos, read_metainfos
 from t4tool.convert.source import Source
 from t4tool.dataset.channel import Channel
-from t4tool.dataset.headers import MAX_PCD_FIELDS, PointField, read_pcd_header
-from t4tool.dataset.kinds import Row, are, shown
-from t4tool.dataset.metainfo import read_metainfo
+from t4tool.dataset.headers import PointField, read_pcd_header
+from t4tool.dataset.kinds import Row, shown
 from t4tool.errors import DataError, some
 from t4tool.pack.file import PackFile
 from t4tool.pack.index import FRAME_SUFFIX
@@ -22,8 +18,6 @@ from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS
 V0_BIN_FIELDS = "x", "y", "z", "intensity", "channel", "return_type", "time_stamp"
 
 _ABSENT = FileNotFoundError, NotADirectoryError
-_USUAL_METAINFO_BYTES = 1 << 14
-_TOKEN_AND_LENGTH = itemgetter("sensor_token", "length")
 
 
 class Lidar(NamedTuple):
@@ -33,13 +27,6 @@ class Lidar(NamedTuple):
     source_channels: tuple[str, ...] = ()
 
 
-class _Metainfos(NamedTuple):
-    """What the metainfo of a calibration's frames says, in the order of first mention."""
-
-    widths: list[int]
-    frames_with_points: Counter[str]  # by the token of each source's sensor
-
-
 def describe_lidars(
     source: Source, calibrations: list[Row], frames: dict[str, list[Row]]
 ) -> dict[str, Lidar]:
@@ -47,7 +34,7 @@ def describe_lidars(
     merged: dict[str, Lidar] = {}  # by sensor token: those whose points lie in another channel's frames
     for calibration in calibrations:
         if own := frames[calibration["token"]]:
-            metainfos = _read_metainfos(source, own)
+            metainfos = read_metainfos(source, own)
             lidar = lidars[calibration["token"]] = _describe(
                 source, source.channel_of(calibration), own, metainfos
             )
@@ -81,63 +68,7 @@ def _is_identity(calibration: Row) -> bool:
     return not any(calibration["translation"]) and not any(calibration["rotation"][1:])
 
 
-def _read_metainfos(source: Source, frames: list[Row]) -> _Metainfos:
-    widths: list[int | None] = []
-    frames_with_points: dict[Any, int] = {}
-    for frame in frames:
-        name = frame.get("info_filename")
-        if not name or not (metainfo := _width_and_sources(f"{source.root}/{name}")):
-            continue
-        width, lengths = metainfo
-        if width is not None and not 0 < width <= MAX_PCD_FIELDS and frame["fileformat"] != "pcd":
-            raise _metainfo_error(source, frame, f"num_pts_feats is {width}, not from 1 to {MAX_PCD_FIELDS}")
-        widths.append(width)
-        for token, length in lengths.items():
-            if token not in source.sensors:
-                raise _metainfo_error(
-                    source, frame, f"a source's sensor_token is {shown(token)}, which is no sensor"
-                )
-            frames_with_points[token] = frames_with_points.get(token, 0) + (length > 0)
-    stated = [width or DEFAULT_NUM_PTS_FEATS for width in widths] if any(widths) else []
-    return _Metainfos(list(dict.fromkeys(stated)), Counter(frames_with_points))
-
-
-def _width_and_sources(path: str) -> tuple[int | None, dict[Any, int]] | None:
-    """Return a metainfo's width, and its number of points by sensor token.
-
-    There is a file for each frame, and reading all of one takes three times as long as picking these
-    out. So `read_metainfo` gets only those that are in any way unusual.
-    """
-    try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-        try:
-            document = json.loads(os.read(descriptor, _USUAL_METAINFO_BYTES))
-        finally:
-            os.close(descriptor)
-        width, sources = document["num_pts_feats"], document["sources"]
-        lengths = dict(map(_TOKEN_AND_LENGTH, sources))
-        if (
-            are([width, *lengths.values()], int)
-            and len(lengths) == len(sources)
-            and min(lengths.values()) >= 0
-        ):
-            return width, lengths
-    except (OSError, ValueError, LookupError, TypeError, RecursionError):
-        pass
-    if not (metainfo := read_metainfo(Path(path))):
-        return None
-    lengths = {}
-    for token, _, length, _ in metainfo.sources:
-        lengths[token] = lengths.get(token, 0) + length
-    return metainfo.num_pts_feats, lengths
-
-
-def _metainfo_error(source: Source, frame: Row, cause: str) -> DataError:
-    path = source.root / frame["info_filename"]
-    return DataError(f"{path}: {cause}; mend this metainfo of sample_data {frame['token']:.80}")
-
-
-def _describe(source: Source, channel: str, frames: list[Row], metainfos: _Metainfos) -> Lidar:
+def _describe(source: Source, channel: str, frames: list[Row], metainfos: Metainfos) -> Lidar:
     is_pcd = frames[0]["fileformat"] == "pcd"
     alike = [frame for frame in frames if (frame["fileformat"] == "pcd") == is_pcd]
     container = "pcd" if is_pcd else "bin"
@@ -148,7 +79,7 @@ def _describe(source: Source, channel: str, frames: list[Row], metainfos: _Metai
     if is_pcd:
         first, *others = _pcd_layouts(source, channel, alike)
     else:
-        first, *others = map(_bin_fields, metainfos.widths or _unstated_widths(source, channel, alike))
+        first, *others = map(_bin_fields, _widths(source, channel, alike, metainfos))
         if extra := [field.name for field in first[len(V0_BIN_FIELDS) :]]:
             source.notes.add(f"{channel} has {len(first)} columns, so {some(extra)} stand for unknown names.")
     if others:
@@ -179,6 +110,23 @@ def _pcd_layouts(source: Source, channel: str, frames: list[Row]) -> list[tuple[
     return list(layouts)
 
 
+def _widths(source: Source, channel: str, frames: list[Row], metainfos: Metainfos) -> list[int]:
+    """Return each width that occurs, starting with the first frame's."""
+    stated = metainfos.widths
+    if not stated:
+        return _unstated_widths(source, channel, frames)
+    bare = [frame for frame in metainfos.frames_without_metainfo if frame["fileformat"] != "pcd"]
+    starts_bare = frames[0] in bare
+    if any(size % (4 * stated[0]) for _, size in _sizes(source, bare)):
+        own = _width_from_sizes(source, channel, bare)
+        return list(dict.fromkeys([own, *stated] if starts_bare else [*stated, own]))
+    if starts_bare:
+        source.notes.add(
+            f"The first frame of {channel} has no metainfo, so its {stated[0]} columns are a later frame's."
+        )
+    return stated
+
+
 def _unstated_widths(source: Source, channel: str, frames: list[Row]) -> list[int]:
     """Find the width of frames without metainfo from their packs, or else from their sizes."""
     widths: dict[int, None] = {}
@@ -193,13 +141,18 @@ def _unstated_widths(source: Source, channel: str, frames: list[Row]) -> list[in
     return found
 
 
-def _width_from_sizes(source: Source, channel: str, frames: list[Row]) -> int:
+def _sizes(source: Source, frames: list[Row]) -> list[tuple[Row, int]]:
     sizes = []
     for frame in frames:
         with suppress(*_ABSENT):
             sizes.append(
                 (frame, os.stat(source.root / frame["filename"]).st_size if frame["filename"] else 0)
             )
+    return sizes
+
+
+def _width_from_sizes(source: Source, channel: str, frames: list[Row]) -> int:
+    sizes = _sizes(source, frames)
     likely = DEFAULT_NUM_PTS_FEATS, len(V0_BIN_FIELDS)
     misfits = {width: [(frame, size) for frame, size in sizes if size % (4 * width)] for width in likely}
     width = min(likely, key=lambda width: len(misfits[width]))

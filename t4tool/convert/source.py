@@ -11,7 +11,7 @@ from t4tool.dataset.jsonfile import read_json
 from t4tool.dataset.kinds import Row, shown
 from t4tool.dataset.paths import are_plain_paths, stored_path_fault
 from t4tool.dataset.probing import list_names
-from t4tool.dataset.tables import fault_error, repeated_tokens, table_path
+from t4tool.dataset.tables import fault_error, read_table, repeated_tokens, table_path
 from t4tool.dataset.validation import Fault, Reference, dangling, mend_table, references, tokens_of
 from t4tool.errors import DataError, counted, some
 
@@ -88,7 +88,7 @@ class Source:
 
     def _read(self, table: str) -> list[Row]:
         path = table_path(self.root, table)
-        rows: list[Row] = read_json(path)
+        rows: list[Row] = read_table(path)
         faults, nulled = mend_table(table, rows, V0_AS_WRITTEN[table])
         if faults:
             raise fault_error(path, faults)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from t4tool.dataset.kinds import (
+    ANYTHING,
     BOOL,
     POINTS,
     TEXT,
@@ -261,10 +262,12 @@ V0_TABLES = _REQUIRED | _OPTIONAL  # in the order of their FMT rules
 V0_REQUIRED_TABLES = tuple(_REQUIRED)
 
 
-_ANYTHING = Field(Plain("anything", lambda values: True), None)
+_ANYTHING = Field(ANYTHING, None)
 _COUNT = Field(integer(0))
 _WAY_ID = _optional(Plain("the ID of a way", lambda values: are(values, str, int)))
 _ANY_MASK = _optional(record(size=_optional(ListOf(_INT)), counts=_optional(TEXT)))
+# Not Nullable, which would have a box with NaN taken for none.
+_BOX_OR_NONE = Plain(_BOX.expected, lambda values: _are_boxes([v for v in values if v not in (None, [])]))
 # Wider where writers stray from the format, and narrower where 1.0 has a range.
 _DIFFERENCES: dict[str, dict[str, Field]] = {
     "attribute": {"description": _optional(TEXT)},
@@ -288,7 +291,7 @@ _DIFFERENCES: dict[str, dict[str, Field]] = {
     "scene": {"nbr_samples": _COUNT},
     "visibility": {"level": Field(Nullable(TEXT)), "description": _optional(TEXT)},
     "object_ann": {
-        "bbox": _optional(replace(_BOX, respell=lambda value: None if value == [] else value)),
+        "bbox": Field(_BOX_OR_NONE, None),
         "mask": _ANY_MASK,
     },
     "surface_ann": {  # a filler row may be blank throughout

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from itertools import accumulate, compress, count, repeat
 from math import inf, isfinite
-from operator import contains, iadd, is_not
+from operator import contains, iadd, is_not, itemgetter
 from typing import Any, NamedTuple
 
 Row = dict[str, Any]
@@ -222,11 +222,14 @@ class Record(_Container):
 
 
 def _columns(rows: list[Row]) -> dict[str, Column]:
-    """Return the columns, without a lookup for each value, if all rows have the same keys in one order."""
+    """Return the columns, in one pass over the rows, if all rows have the same keys."""
     keys = list(rows[0])
-    if set(map(len, rows)) != {len(keys)} or flatten(rows) != keys * len(rows):
+    if len(keys) < 2 or set(map(len, rows)) != {len(keys)}:  # of one key, itemgetter makes no tuple
         return {}
-    values = flatten(map(dict.values, rows))
+    try:
+        values = flatten(map(itemgetter(*keys), rows))
+    except KeyError:
+        return {}
     return {key: values[i :: len(keys)] for i, key in enumerate(keys)}
 
 
@@ -309,6 +312,7 @@ def are_tokens(values: Column) -> bool:
     return are_texts(values) and all(values)
 
 
+ANYTHING = Plain("anything", lambda values: True)
 TEXT = Plain("text", are_texts)
 TOKEN = Plain("non-empty text", are_tokens)
 BOOL = Plain("true or false", lambda values: are(values, bool))

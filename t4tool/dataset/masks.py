@@ -8,10 +8,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from pycocotools import mask as coco  # type: ignore[import-untyped]
 
-from t4tool.dataset.kinds import Row, are, shown
+from t4tool.dataset.kinds import Row, shown
 
 # pycocotools decodes a number in a C int, which holds six groups of five bits.
 MAX_MASK_PIXELS = 1 << 28
@@ -19,12 +17,20 @@ _MAX_GROUPS = 6
 _BATCH_BYTES = 1 << 16
 _ZERO, _MORE, _SIGN, _BITS = 48, 0x20, 0x10, 0x1F
 _DIGITS = bytes(range(_ZERO, _ZERO + 64))
-_BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 
 
 class MaskReading(NamedTuple):
     fault: str | None = None  # continues a sentence about the mask: "has ..."
-    box: list[float] | None = None  # xmin, ymin, xmax, ymax on pixel edges; None if it has no pixels
+    pixels: Row | None = None  # the checked mask as pycocotools takes it; None if it has no pixels
+
+    def box(self) -> list[float] | None:
+        """Return xmin, ymin, xmax, ymax on pixel edges."""
+        if self.pixels is None:
+            return None
+        from pycocotools import mask as coco  # type: ignore[import-untyped]
+
+        x, y, width, height = coco.toBbox([self.pixels])[0].tolist()
+        return [x, y, x + width, y + height]
 
 
 def clean_counts(counts: str) -> str:
@@ -46,15 +52,16 @@ def read_masks(masks: Iterable[Row]) -> Iterator[MaskReading]:
 
 def _unwrap(size: Any, counts: Any) -> Row | str:
     """Return the mask as pycocotools takes it, or its fault."""
-    if type(size) is not list or len(size) != 2 or not are(size, int) or min(size) < 0:
+    height, width = size if type(size) is list and len(size) == 2 else (None, None)
+    if type(height) is not int or type(width) is not int or height < 0 or width < 0:
         return f"has the size {shown(size)}, not [height, width]"
-    if size[0] * size[1] > MAX_MASK_PIXELS:
+    if height * width > MAX_MASK_PIXELS:
         return f"has the size {shown(size)}, which is over the limit of {MAX_MASK_PIXELS:,} pixels"
     try:
-        text = clean_counts(counts).encode()
-        if text.rstrip(b"=").translate(None, _BASE64):  # a2b_base64 would pass over such characters
+        text = clean_counts(counts)
+        string, n_digits = binascii.a2b_base64(text), len(text.rstrip("="))
+        if n_digits != (4 * len(string) + 2) // 3:  # a2b_base64 passes over foreign characters
             raise ValueError
-        string = binascii.a2b_base64(text)
     except (AttributeError, ValueError):
         return f"has the counts {shown(counts)}, which are not base64"
     if not string or string.translate(None, _DIGITS) or (string[-1] - _ZERO) & _MORE:
@@ -62,38 +69,39 @@ def _unwrap(size: Any, counts: Any) -> Row | str:
     return {"size": size, "counts": string}
 
 
-def _read_batch(batch: list[Row | str]) -> list[MaskReading]:
-    readings = [MaskReading(mask if isinstance(mask, str) else None) for mask in batch]
-    masks = {i: mask for i, mask in enumerate(batch) if not isinstance(mask, str)}
-    if not masks:
-        return readings
-    totals, areas = _count_pixels([mask["counts"] for mask in masks.values()])
-    filled = {}
-    for (i, mask), total, area in zip(masks.items(), totals.tolist(), areas.tolist(), strict=True):
-        height, width = mask["size"]
-        if total != height * width:
+def _read_batch(batch: list[Row | str]) -> Iterator[MaskReading]:
+    strings = [mask["counts"] for mask in batch if not isinstance(mask, str)]
+    totals, areas = _count_pixels(strings) if strings else ([], [])
+    counts = zip(totals, areas, strict=True)
+    for mask in batch:
+        if isinstance(mask, str):
+            yield MaskReading(mask)
+            continue
+        (total, area), (height, width) = next(counts), mask["size"]
+        if total == height * width:
+            yield MaskReading(None, mask if area else None)
+        else:
             found = "a run of impossible length" if total < 0 else f"runs of {total:,} pixels in all"
-            readings[i] = MaskReading(f"has {found}, but its size is {height} by {width}")
-        elif area:
-            filled[i] = mask
-    boxes = coco.toBbox(list(filled.values())).tolist() if filled else []
-    for i, (x, y, width, height) in zip(filled, boxes, strict=True):
-        readings[i] = MaskReading(None, [x, y, x + width, y + height])
-    return readings
+            yield MaskReading(f"has {found}, but its size is {height} by {width}")
 
 
-def _count_pixels(strings: list[bytes]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def _count_pixels(strings: list[bytes]) -> tuple[list[int], list[int]]:
     """Return the sum of each string's runs, or -1 if one is out of range, and that of its foreground runs."""
     groups = np.frombuffer(b"".join(strings), np.uint8) - np.uint8(_ZERO)
-    ends = np.flatnonzero(groups < _MORE)
-    n_groups = np.diff(ends, prepend=-1)
-    numbers = (groups[ends] ^ _SIGN).astype(np.int64) - _SIGN  # the last group is the highest, and signed
-    longer = np.flatnonzero(n_groups > 1)
-    for back in range(1, _MAX_GROUPS):
-        numbers[longer] = numbers[longer] << 5 | groups[ends[longer] - back] & _BITS
-        longer = longer[n_groups[longer] > back + 1]
+    is_last = groups < _MORE
+    # A number's last group is its highest, and signed. Most numbers have no other.
+    numbers = ((groups[is_last] ^ _SIGN).view(np.int8) - _SIGN).astype(np.int64)
+    lower = np.flatnonzero(~is_last)
+    nearest = np.flatnonzero(is_last[lower + 1])
+    places = lower[nearest]
+    longer = places - nearest  # the numbers that the groups at `places` belong to
+    for _ in range(1, _MAX_GROUPS):
+        numbers[longer] = numbers[longer] << 5 | groups[places] & _BITS
+        goes_on = ~is_last[places - 1]
+        places, longer = places[goes_on] - 1, longer[goes_on]
 
-    firsts = np.searchsorted(ends, np.cumsum([0, *map(len, strings[:-1])]))
+    starts = np.cumsum([0, *map(len, strings[:-1])])
+    firsts = starts - np.searchsorted(lower, starts)
     # A run is its number plus the run two places before, except for a mask's first three.
     is_absolute = np.zeros(len(numbers) + 2, bool)
     is_absolute[firsts] = is_absolute[firsts + 1] = is_absolute[firsts + 2] = True
@@ -107,4 +115,5 @@ def _count_pixels(strings: list[bytes]) -> tuple[NDArray[np.int64], NDArray[np.i
     totals = np.add.reduceat(runs, firsts)
     runs[::2] = 0
     at_odd_places = np.add.reduceat(runs, firsts)
-    return np.where(is_sound, totals, -1), np.where(firsts % 2, totals - at_odd_places, at_odd_places)
+    areas = np.where(firsts % 2, totals - at_odd_places, at_odd_places)
+    return np.where(is_sound, totals, -1).tolist(), areas.tolist()

@@ -127,7 +127,9 @@ class T4Tables:
             sensor = sensors[frame.sensor_token]
             frame.channel, frame.modality = sensor.channel, sensor.modality
             if frame.is_key_frame:
-                samples[frame.sample_token].data[frame.channel] = frame.token
+                by_channel = samples[frame.sample_token].data
+                if frame.is_valid or frame.channel not in by_channel:  # a dropped frame hides no other
+                    by_channel[frame.channel] = frame.token
         for box in self.sample_annotation:
             box.category_name = categories[instances[box.instance_token].category_token].name
             samples[box.sample_token].ann_3ds.append(box.token)

@@ -14,6 +14,7 @@ from t4tool.dataset.validation import (
     Tables,
     dangling,
     object_faults,
+    repeats,
     table_faults,
     tokens_of,
 )
@@ -24,20 +25,22 @@ def table_path(root: Path, table: str) -> Path:
     return root / "annotation" / f"{table}.json"
 
 
+def read_table(path: Path) -> Any:
+    """Parse a table that has to be there, so that a missing file is a fault in the data."""
+    try:
+        return read_json(path)
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        raise DataError(f"{path}: no such file, but the dataset has this table; restore it") from None
+
+
 def fault_error(path: Path, faults: Sequence[Fault], cure: str = "mend or restore the file") -> DataError:
     others = f" (and {counted(len(faults) - 1, 'more fault')})" if len(faults) > 1 else ""
     return DataError(f"{path}: {faults[0]}{others}; {cure}")
 
 
 def repeated_tokens(table: str, rows: list[Row]) -> list[Fault]:
-    if len(tokens_of(rows)) == len(rows):
-        return []
-    first_with: dict[str, int] = {}
-    return [
-        Fault.at(table, i, row, "token", "is that of an earlier row too")
-        for i, row in enumerate(rows)
-        if first_with.setdefault(row["token"], i) != i
-    ]
+    tokens = [row["token"] for row in rows]
+    return [Fault.at(table, i, rows[i], "token", "is that of an earlier row too") for i, _ in repeats(tokens)]
 
 
 def link_faults(tables: Tables) -> list[Fault]:
@@ -95,10 +98,7 @@ def read_v1_tables(root: Path, manifest: Row) -> Tables:
     paths = {table: root / entry["path"] for table, entry in manifest["tables"].items()}
     tables = {}
     for table, path in paths.items():
-        try:
-            tables[table] = read_json(path)
-        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
-            raise DataError(f"{path}: no such file, but the manifest lists it; restore it") from None
+        tables[table] = read_table(path)
         if faults := table_faults(table, tables[table], V1_TABLES[table]):
             raise fault_error(path, faults, _cure_for(faults))
     if faults := link_faults(tables):

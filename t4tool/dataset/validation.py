@@ -11,13 +11,13 @@ the tolerated ones are nonsense that it lets through, of which `non_finite` mark
 
 import gc
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from copy import copy
 from itertools import repeat
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
-from t4tool.dataset.kinds import REQUIRED, Flaw, Nullable, Record, Row, are, flatten, shown
+from t4tool.dataset.kinds import REQUIRED, Column, Flaw, Nullable, Record, Row, are, flatten, shown
 
 Tables = dict[str, list[Row]]
 
@@ -55,15 +55,18 @@ class Fault(NamedTuple):
         return f"{place}: {self.field} {self.cause}" if self.field else f"{place} {self.cause}"
 
 
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Tables hold no cycles, but the garbage collector would search them again and again as they grow."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
+class collector_paused:
+    """Tables hold no cycles, but the garbage collector would search them again and again as they grow.
+
+    A generator would allocate as it ends, and so start that search before the caller has dropped anything.
+    """
+
+    def __enter__(self) -> None:
+        self._was_enabled = gc.isenabled()
+        gc.disable()
+
+    def __exit__(self, error_type: object, error: object, traceback: object) -> None:
+        if self._was_enabled:
             gc.enable()
 
 
@@ -153,6 +156,15 @@ def dangling(reference: Reference, rows: list[Row], known: Collection[str]) -> l
         for token in (value if type(value) is list else [value])
         if token and type(token) is str and token not in known
     ]
+
+
+def repeats(values: Column) -> Iterator[tuple[int, int]]:
+    """Yield the position of each value that came before, and where it first did. None does not count."""
+    if len(set(values)) < len(values):
+        first_with: dict[Any, int] = {}
+        for i, value in enumerate(values):
+            if value is not None and (first := first_with.setdefault(value, i)) != i:
+                yield i, first
 
 
 def tokens_of(rows: list[Row]) -> set[str]:

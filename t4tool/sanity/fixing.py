@@ -6,8 +6,8 @@ from typing import Any
 
 from t4tool.dataset.probing import is_link
 from t4tool.errors import DataError
+from t4tool.sanity.ext.keys import keys_given_twice
 from t4tool.sanity.ext.lidarseg import stray_labels
-from t4tool.sanity.ext.values import keys_given_twice
 from t4tool.sanity.files import named
 from t4tool.sanity.saving import json_bytes, replacing
 from t4tool.sanity.subject import Subject

@@ -4,6 +4,7 @@ from typing import Any
 
 from t4tool.dataset.kinds import Record
 from t4tool.dataset.metainfo import MAX_METAINFO_BYTES
+from t4tool.dataset.paths import stored_path_fault
 from t4tool.dataset.validation import table_faults
 from t4tool.errors import DataError
 from t4tool.sanity.files import named
@@ -31,4 +32,7 @@ def first_faults(documents: dict[str, Any], fields: Record) -> dict[str, str]:
     for fault in table_faults("", [documents[name] for name in names], fields):
         name = names[fault.row or 0]
         reasons.setdefault(name, f"{named(name)}: {fault.field or 'the content'} {fault.cause}")
+    for name in reasons:
+        if cause := stored_path_fault(name):  # a report must not quote from a file outside the dataset
+            reasons[name] = f"{named(name)} {cause}, and is no sound metainfo file"
     return reasons

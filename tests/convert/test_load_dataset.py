@@ -38,6 +38,11 @@ def test_both_formats_load_as_the_same_records(v0, export):
         assert [{key: asdict(record)[key] for key in rows[0]} for record in getattr(new, table)] == rows
 
 
+def test_a_dropped_key_frame_does_not_hide_a_valid_one(v0):
+    v0.add("sample_data", token="dropped", is_valid=False, next="")
+    assert load_dataset(v0.root).sample[0].data["LIDAR_CONCAT"] == v0.rows("sample_data")[0]["token"]
+
+
 def test_records_are_typed_at_every_depth(v0):
     tables = load_dataset(v0.root)
     assert [type(rows[0]).__name__ for rows in (tables.sample, tables.sample_data)] == [

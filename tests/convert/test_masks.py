@@ -20,6 +20,10 @@ def box_of(pixels):
     return [xs.min(), ys.min(), xs.max() + 1, ys.max() + 1] if len(xs) else None
 
 
+def read(masks):
+    return [(reading.fault, reading.box()) for reading in read_masks(masks)]
+
+
 def runs_in(string):
     runs, number, shift = [], 0, 0
     for group in (byte - 48 for byte in string):
@@ -34,12 +38,12 @@ def test_known_strings():
     strings = b"5220003", b"0d0", b"72;", b"d0", b"d00", b"50?"
     masks = [*(mask_of(string, (4, 5)) for string in strings), mask_of(b"143M61K", (6, 4))]
     boxes = [[1, 1, 4, 3], [0, 0, 5, 4], [1, 0, 3, 4], None, None, None, [0, 0, 4, 5]]
-    assert list(read_masks(masks)) == [(None, box) for box in boxes]
+    assert read(masks) == [(None, box) for box in boxes]
 
 
 @given(st.lists(arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=40)), max_size=5))
 def test_a_box_is_that_of_the_bitmap(bitmaps):
-    assert list(read_masks(map(encode_mask, bitmaps))) == [(None, box_of(pixels)) for pixels in bitmaps]
+    assert read(map(encode_mask, bitmaps)) == [(None, box_of(pixels)) for pixels in bitmaps]
 
 
 def test_any_string_is_judged_as_a_plain_decoder_judges_it():
@@ -53,13 +57,13 @@ def test_any_string_is_judged_as_a_plain_decoder_judges_it():
         is_sound = bool(runs) and min(runs) >= 0 and sum(runs) == total
         pixels = np.repeat(np.arange(len(runs)) % 2, runs).reshape(size, order="F") if is_sound else None
         expected.append((is_sound, box_of(pixels) if is_sound else None))
-    assert [(fault is None, box) for fault, box in read_masks(masks)] == expected
+    assert [(fault is None, box) for fault, box in read(masks)] == expected
     assert 0.1 < np.mean([is_sound for is_sound, _ in expected]) < 0.9
 
 
 def test_large_masks_and_the_limits():
     (large,) = read_masks([box_mask(3000, 2000, 3840, 2100, size=(2160, 3840))])
-    assert large.box == [3000, 2000, 3840, 2100]
+    assert large.box() == [3000, 2000, 3840, 2100]
     refused = [
         mask_of(b"0", (10**5, 10**5)),
         mask_of(b"dPPPPPPPPPPPPPPP0", (4, 5)),
@@ -67,6 +71,7 @@ def test_large_masks_and_the_limits():
         mask_of(b"d0", (20,)),
         mask_of(b"d0", (-4, -5)),
         {"size": [4, 5], "counts": "\ud800"},
+        *({"size": [4, 5], "counts": counts} for counts in ("MG Qw", "MGQw!", "ZD*A=", "ZDA=ZDA=", "ZDA")),
         {},
     ]
     assert all(reading.fault for reading in read_masks(refused))

@@ -267,6 +267,43 @@ def test_columns_past_the_seventh_are_named_by_position(v0):
     assert tables.has_note("LIDAR_CONCAT", "field_7")
 
 
+def test_a_first_frame_without_metainfo_has_the_width_that_its_size_allows(v0):
+    (v0.root / "data/LIDAR_CONCAT_INFO/00000.json").unlink()
+    tables = v0.convert()
+    assert len(tables.columns("LIDAR_CONCAT")) == 7 and tables.has_note("LIDAR_CONCAT", "no metainfo", "7")
+    write_frames(v0, 100)
+    tables = v0.convert()
+    assert len(tables.columns("LIDAR_CONCAT")) == 5 and tables.has_note("LIDAR_CONCAT", "differ", "7")
+
+
+@pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf", b" " * 20_000])
+def test_a_metainfo_is_judged_alike_however_it_was_saved(v0, start):
+    clean, path = v0.convert(), v0.root / "data/LIDAR_CONCAT_INFO/00001.json"
+    path.write_bytes(start + path.read_bytes())
+    assert v0.convert() == clean
+    path.write_bytes(path.read_bytes().replace(b'"idx_begin": 0', b'"idx_begin": -1'))
+    v0.assert_refused("00001.json", "idx_begin")
+
+
+def test_a_folder_in_the_place_of_a_file_is_a_fault_in_the_data(v0):
+    token = v0.set("sample_data", info_filename="data")
+    v0.assert_refused("sample_data.json", token, "info_filename", "folder")
+    v0.path("lidarseg").mkdir()
+    v0.assert_refused("lidarseg.json")
+
+
+def test_an_index_on_only_some_categories_is_noted(v0):
+    assert not v0.convert().has_note("index")
+    v0.set("category", index=3)
+    tables = v0.convert()
+    assert [row["index"] for row in tables["category"][:2]] == [3, None] and tables.has_note("index", "--fix")
+
+
+def test_nan_in_a_2d_box_is_refused_even_beside_a_mask(v0):
+    token = v0.set("object_ann", bbox=[NAN, 0, 5, 5])
+    v0.assert_refused("object_ann.json", token, "bbox", "not finite")
+
+
 def test_frames_that_differ_are_noted(v0):
     clean = v0.convert()
     with editing_metainfo(v0, 2) as metainfo:

@@ -132,6 +132,7 @@ DEFECTS = [
     ("EXT130", "idx_begin is -1", with_ranges((-1, 5))),
     ("EXT130", 'length is "4"', with_ranges((0, "4"))),
     ("EXT130", "num_pts_feats is 0", with_ranges((0, 4), num_pts_feats=0)),
+    ("EXT130", "num_pts_feats is 2", with_ranges(num_pts_feats=2)),
     ("EXT140", "has 3 labels", with_lidarseg(bytes(3))),
     ("EXT140", "an image", with_lidarseg(bytes(4), IMAGE)),
     ("EXT141", "index: 7, 9", with_lidarseg(bytes([0, 9, 6, 7]))),
@@ -142,6 +143,8 @@ DEFECTS = [
     ("EXT160", "accel_pedal is NaN", setting("vehicle_state", accel_pedal=NAN)),
     ("EXT160", "rotation", setting("ego_pose", rotation=[NAN, 0, 0, 0])),
     ("EXT161", "velocity", setting("sample_annotation", velocity=[NAN] * 3)),
+    ("EXT161", "twist", setting("ego_pose", twist=[NAN] * 6)),
+    ("EXT161", "geocoordinate", setting("ego_pose", geocoordinate=[NAN] * 3)),
     ("EXT170", "timestamp is true", setting("sample", timestamp=True)),
     ("EXT170", 'bbox is "1234"', setting("object_ann", bbox="1234")),
     ("EXT170", "level is null", setting("visibility", level=None)),
@@ -157,6 +160,7 @@ DEFECTS = [
     ("EXT190", "not [height, width]", with_counts("MGQw", [20])),
     ("EXT190", "is [64, 48]", setting("object_ann", mask=box_mask(1, 1, 5, 5, (WIDTH, HEIGHT)))),
     ("EXT190", "no pixels", setting("surface_ann", mask=box_mask())),
+    ("EXT190", "no pixels", setting("surface_ann", mask={"size": [HEIGHT, WIDTH], "counts": ""})),
     ("EXT200", "focal length", with_intrinsic([])),
     ("EXT200", "focal length", with_intrinsic([0] * 9)),
     ("EXT201", '"LIDAR_RIGHT"', setting("sensor", 5, channel="LIDAR_RIGHT")),
@@ -195,7 +199,19 @@ def unannotated(dataset):
         dataset.path(table).write_text("[]")
 
 
+def with_raw_radar(dataset):
+    name = "data/radar.pcd.bin"
+    dataset.add("sensor", token="radar", channel="RADAR", modality="radar")
+    dataset.add("calibrated_sensor", token="radar", sensor_token="radar")
+    dataset.add(
+        "sample_data", token="r", calibrated_sensor_token="radar", filename=name, next="", info_filename=""
+    )
+    (dataset.root / name).write_bytes(bytes(18 * 4))
+
+
 HEALTHY = {
+    "radar of another width": [with_raw_radar],
+    "mask without counts": [setting("object_ann", mask={"size": [HEIGHT, WIDTH], "counts": ""})],
     "as written": [],
     "unannotated": [unannotated],
     "dropped image": [
@@ -226,6 +242,14 @@ def test_what_real_writers_produce_passes(dataset, form):
     for edit in HEALTHY[form]:
         edit(dataset)
     assert check(dataset.root).failed == set()
+
+
+@pytest.mark.parametrize("content", ["private words", '{"stamp": "private", "num_pts_feats": "private"}'])
+def test_a_file_outside_the_dataset_is_never_quoted(dataset, content):
+    (dataset.root.parent / "outside").write_text(content)
+    dataset.set("sample_data", info_filename="../outside")
+    verdicts = check(dataset.root)
+    assert {"REF301", "EXT120"} <= verdicts.failed and "private" not in json.dumps(verdicts)
 
 
 def test_samples_of_cameras_alone_need_not_follow_time(dataset):

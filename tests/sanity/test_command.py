@@ -10,7 +10,9 @@ import subprocess
 
 import pytest
 
+from t4tool.cli.main import main
 from t4tool.pack.file import TRAILER
+from t4tool.sanity.runner import Checker
 from tests.conftest import COMMAND, ENVIRONMENT, REPOSITORY
 from tests.sanity.checking import check
 from tests.sanity.test_added_rules import pack_and_remove
@@ -190,3 +192,13 @@ def test_the_manual_s_examples_run(tmp_path):
     (shown,) = map(json.loads, re.findall(r"^```json\n(.*?)^```", PAGE.read_text(), re.M | re.S))
     written = json.loads((tmp_path / "report.json").read_text())
     assert shown == written | {"reports": [entry for entry in written["reports"] if entry["id"] == "STR005"]}
+
+
+def test_a_check_that_runs_out_of_memory_leaves_the_old_report(dataset, tmp_path, monkeypatch):
+    def exhausted(*args):
+        raise MemoryError
+
+    monkeypatch.setattr(Checker, "check", exhausted)
+    (report := tmp_path / "report.json").write_text("{}")
+    assert main(["sanity", str(dataset.root), "-o", str(report)]) == 3
+    assert report.read_text() == "{}"

@@ -63,21 +63,23 @@ def _bad_masks(subject: Subject) -> Iterator[Fault]:
     for labels in subject.tables("mask"):
         sizes = _sizes_under(subject, labels)
         for i, reading in _readings(labels):
-            if reading.fault:
+            mask = labels["mask"][i]
+            is_blank = not mask["counts"] and len(mask["size"]) == 2  # one way to write a mask with no pixels
+            if reading.fault and not is_blank:
                 yield labels.fault(i, "mask", reading.fault)
-            elif reading.box is None:
+            elif reading.pixels is None:
                 if labels.name == "surface_ann":  # on an object, it stands for no mask
                     yield labels.fault(i, "mask", "has no pixels, so the surface has no box")
-            elif (size := sizes[i]) and (stated := labels["mask"][i]["size"]) != [size[1], size[0]]:
+            elif (size := sizes[i]) and (stated := mask["size"]) != [size[1], size[0]]:
                 cause = f"is {shown(stated)}, but the image's [height, width] is {shown(size[::-1])}"
                 yield labels.fault(i, "mask.size", cause)
 
 
 def _labels_off_cameras(subject: Subject) -> Iterator[Fault]:
     for labels in subject.tables("sample_data_token"):
-        for i, frame in enumerate(
-            frames_of(subject, labels.name) if labels.name in _ON_IMAGES and labels.rows else ()
-        ):
+        if labels.name not in _ON_IMAGES or not labels.rows:
+            continue
+        for i, frame in enumerate(frames_of(subject, labels.name)):
             if frame and frame.modality not in ("camera", None):
                 yield labels.fault(i, "sample_data_token", f"names a {frame.modality} frame, not an image")
 

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from t4tool.dataset.kinds import Column, shown
 from t4tool.dataset.paths import DEFAULT_MAP_FILE, stored_path_fault
-from t4tool.dataset.validation import Fault
-from t4tool.sanity.ext.values import repeats
+from t4tool.dataset.validation import Fault, repeats
 from t4tool.sanity.files import Files, named
 from t4tool.sanity.lanelet import parse_map
 from t4tool.sanity.rule import V0, WARNING, Rule, Skip

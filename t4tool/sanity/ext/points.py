@@ -21,10 +21,14 @@ from t4tool.sanity.rule import V0, WARNING, Rule
 from t4tool.sanity.subject import Subject, once
 
 _FLOAT_BYTES, _EXTENDED_WIDTH = 4, 7
+_LEAST_WIDTH = 3  # x, y and z
 _POINT_COUNT = Field(integer(0, 2**32 - 1))
 _RANGE = Record({"idx_begin": _POINT_COUNT, "length": _POINT_COUNT}, ignores_other_keys=True)
 _METAINFO_VALUES = Record(
-    {"num_pts_feats": Field(integer(1), DEFAULT_NUM_PTS_FEATS), "sources": Field(ListOf(_RANGE), [])},
+    {
+        "num_pts_feats": Field(integer(_LEAST_WIDTH), DEFAULT_NUM_PTS_FEATS),
+        "sources": Field(ListOf(_RANGE), []),
+    },
     ignores_other_keys=True,
 )
 _SIZED_DTYPE = re.compile("(?:float|u?int)(8|16|32|64)")
@@ -64,7 +68,8 @@ def _lidar_frames(subject: Subject) -> dict[Frame, str]:
 
 
 def _is_raw(frame: Frame, name: str) -> bool:
-    return name.endswith(".pcd.bin") or (name.endswith(".bin") and frame.modality == "lidar")
+    """Tell whether the file holds rows of a known width, which the format gives for LiDARs only."""
+    return name.endswith(".bin" if frame.modality == "lidar" else ".pcd.bin") and frame.modality != "radar"
 
 
 @once
@@ -180,9 +185,8 @@ def _wrong_ranges(subject: Subject) -> Iterator[str]:
     for frame in _lidar_frames(subject):
         metainfo = _metainfo_of(subject, frame)
         if isinstance(metainfo, str):
-            if not isinstance(
-                metainfo_documents(subject)[frame.info_filename or ""], DataError
-            ):  # see REF301
+            document = metainfo_documents(subject)[frame.info_filename or ""]
+            if not isinstance(document, DataError):  # which REF301 reports
                 yield metainfo
         elif metainfo:
             n_points = clouds_of(subject).get(frame, Cloud()).n_points

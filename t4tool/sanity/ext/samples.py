@@ -7,10 +7,9 @@ from itertools import compress
 from operator import not_
 
 from t4tool.dataset.kinds import shown
-from t4tool.dataset.validation import Fault
+from t4tool.dataset.validation import Fault, repeats
 from t4tool.errors import counted
 from t4tool.sanity.ext.frames import all_frames
-from t4tool.sanity.ext.values import repeats
 from t4tool.sanity.packs import packs_of
 from t4tool.sanity.rule import WARNING, Rule
 from t4tool.sanity.subject import Subject

@@ -1,33 +1,21 @@
-"""EXT: tokens, keys and values that are wrong wherever they stand."""
+"""EXT: tokens and values that are wrong wherever they stand."""
 
-import json
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import starmap
 from math import hypot
-from typing import Any
 
 from t4tool.dataset.fields_v0 import MAX_INDEX, V0_TABLES
-from t4tool.dataset.kinds import Column, ListOf, Nullable, Record, flatten, shown
-from t4tool.dataset.validation import Fault, references
+from t4tool.dataset.kinds import flatten, shown
+from t4tool.dataset.validation import Fault, references, repeats
 from t4tool.sanity.rule import V0, WARNING, Rule
 from t4tool.sanity.rules.references import V0_FIELDS_WITH_A_RULE, lost_tokens
 from t4tool.sanity.subject import Subject
 from t4tool.sanity.table import Table, where
 
 _NORM_TOLERANCE = 0.01  # which admits a quaternion that was rounded to two decimals
-_ESTIMATES = ("sample_annotation", "velocity"), ("sample_annotation", "acceleration")
+_ESTIMATES = "velocity", "acceleration", "twist", "geocoordinate"  # where writers put NaN for unknown
 _COUNTS = "num_lidar_pts", "num_radar_pts", "num_keypoints", "width", "height"
-
-
-def repeats(values: Column) -> Iterator[tuple[int, int]]:
-    """Yield the position of each value that came before, and where it first did. None does not count."""
-    if len(set(values)) < len(values):
-        first_with: dict[Any, int] = {}
-        for i, value in enumerate(values):
-            if value is not None and (first := first_with.setdefault(value, i)) != i:
-                yield i, first
 
 
 def _repeated(table: Table, key: str) -> Iterator[Fault]:
@@ -60,7 +48,7 @@ def _tolerated(subject: Subject) -> Iterator[Fault]:
 
 
 def _non_finite(estimates: bool, subject: Subject) -> Iterator[Fault]:
-    return (f for f in _tolerated(subject) if f.non_finite and ((f.table, f.key) in _ESTIMATES) is estimates)
+    return (f for f in _tolerated(subject) if f.non_finite and (f.key in _ESTIMATES) is estimates)
 
 
 def _wrong_types(subject: Subject) -> Iterator[Fault]:
@@ -94,50 +82,6 @@ def _out_of_range(subject: Subject) -> Iterator[Fault]:
             yield categories.fault(i, "index", f"is {shown(index)}, not from 0 to {MAX_INDEX}")
 
 
-def _count_keys(objects: Iterable[Any], fields: Record) -> int:
-    """Count the keys of objects, and of those that the format nests in them."""
-    objects = [value for value in objects if type(value) is dict]
-    n_keys = sum(map(len, objects))
-    for key, field in fields.fields.items():
-        kind = field.kind.kind if isinstance(field.kind, Nullable) else field.kind
-        if isinstance(nested := kind.item if isinstance(kind, ListOf) else kind, Record):
-            values = list(filter(None, (value.get(key) for value in objects)))
-            n_keys += _count_keys(values + flatten(value for value in values if type(value) is list), nested)
-    return n_keys
-
-
-def keys_given_twice(subject: Subject, table: Table) -> list[Fault]:
-    # Each key is followed by a colon, so a table with no colon to spare needs no second parse.
-    if not table.rows or table.n_colons in (sum(map(len, table.rows)), _count_keys(table.rows, table.fields)):
-        return []
-
-    def repeated_keys(pairs: list[tuple[str, Any]]) -> tuple[str, ...]:
-        """Stand in for an object, by the keys that are repeated in it or below it."""
-        found = dict(pairs)
-        keys = (
-            [k for k, n in Counter(k for k, _ in pairs).items() if n > 1] if len(found) < len(pairs) else []
-        )
-        for key, value in found.items():
-            if type(value) is tuple or (type(value) is list and value and type(value[0]) is tuple):
-                inner = flatten(v for v in (value if type(value) is list else [value]) if type(v) is tuple)
-                keys += (f"{key}.{name}" for name in inner)
-        return tuple(keys)
-
-    try:
-        records = json.loads(subject.files.read_text(table.file), object_pairs_hook=repeated_keys)
-    except RecursionError:  # nested to the very limit, in a field that its FMT rule rejects
-        return []
-    return [
-        table.fault(i, f"{key:.80}", "is given twice, and the last value wins")
-        for i, keys in enumerate(record for record in records if type(record) is tuple)
-        for key in keys
-    ]
-
-
-def _keys_given_twice(subject: Subject) -> Iterator[Fault]:
-    return (fault for table in subject.tables() for fault in keys_given_twice(subject, table))
-
-
 RULES = [
     Rule("EXT010", "token-unique", "No two records of a table have one token", _repeated_tokens),
     Rule(
@@ -151,8 +95,8 @@ RULES = [
     Rule("EXT160", "numbers-finite", "No number is NaN or infinite", partial(_non_finite, False)),
     Rule(
         "EXT161",
-        "box-motion-finite",
-        "No 3D box has a velocity or acceleration that is NaN or infinite",
+        "estimates-finite",
+        "No velocity, acceleration, twist or geocoordinate is NaN or infinite",
         partial(_non_finite, True),
         WARNING,
     ),
@@ -171,5 +115,4 @@ RULES = [
         "No two categories have one name",
         partial(_repeated_names, "category", "name"),
     ),
-    Rule("EXT210", "keys-unique", "No record has a key twice", _keys_given_twice),
 ]

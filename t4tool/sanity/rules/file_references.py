@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from t4tool.dataset.files import file_sha256
-from t4tool.dataset.kinds import Field, ListOf, Plain, Record, record, shown
+from t4tool.dataset.kinds import ANYTHING, Field, ListOf, Plain, Record, record, shown
 from t4tool.dataset.paths import DEFAULT_MAP_FILE
 from t4tool.dataset.validation import Fault
 from t4tool.sanity.files import named
@@ -15,13 +15,12 @@ from t4tool.sanity.rule import V0, V1, Rule
 from t4tool.sanity.subject import Subject
 
 # t4-devkit insists on a metainfo's keys, but looks at no value.
-_ANYTHING = Plain("anything", lambda values: True)
-_STAMP = record(sec=_ANYTHING, nanosec=_ANYTHING)
+_STAMP = record(sec=ANYTHING, nanosec=ANYTHING)
 _SOURCE_STAMP = Plain(
     "an object with just sec and nanosec",
     lambda values: all(type(value) is not dict or value.keys() == _STAMP.fields.keys() for value in values),
 )
-_SOURCE = record(sensor_token=_ANYTHING, idx_begin=_ANYTHING, length=_ANYTHING, stamp=_SOURCE_STAMP)
+_SOURCE = record(sensor_token=ANYTHING, idx_begin=ANYTHING, length=ANYTHING, stamp=_SOURCE_STAMP)
 _METAINFO_KEYS = Record(
     {"stamp": Field(_STAMP), "sources": Field(ListOf(_SOURCE), [])}, ignores_other_keys=True
 )
