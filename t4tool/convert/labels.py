@@ -20,7 +20,7 @@ class Shape(NamedTuple):
 
 
 def origin_fields(label: Row) -> Row:
-    if not label["automatic_annotation"]:
+    if not label.get("automatic_annotation"):
         return _MANUAL
     models = label.get("autolabel_metadata") or []
     return {

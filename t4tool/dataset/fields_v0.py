@@ -266,6 +266,8 @@ _ANYTHING = Field(ANYTHING, None)
 _COUNT = Field(integer(0))
 _WAY_ID = _optional(Plain("the ID of a way", lambda values: are(values, str, int)))
 _ANY_MASK = _optional(record(size=_optional(ListOf(_INT)), counts=_optional(TEXT)))
+# With null for false, since filling in a default takes a pass over the largest tables.
+_ORIGIN = {"automatic_annotation": _optional(BOOL), "autolabel_metadata": _MODELS}
 # Not Nullable, which would have a box with NaN taken for none.
 _BOX_OR_NONE = Plain(_BOX.expected, lambda values: _are_boxes([v for v in values if v not in (None, [])]))
 # Wider where writers stray from the format, and narrower where 1.0 has a range.
@@ -280,6 +282,7 @@ _DIFFERENCES: dict[str, dict[str, Field]] = {
         "visibility_token": Field(TEXT, ""),
         "num_lidar_pts": _COUNT,
         "num_radar_pts": _COUNT,
+        **_ORIGIN,
     },
     "sample_data": {
         "sample_token": Field(Nullable(TEXT)),
@@ -293,16 +296,14 @@ _DIFFERENCES: dict[str, dict[str, Field]] = {
     "object_ann": {
         "bbox": Field(_BOX_OR_NONE, None),
         "mask": _ANY_MASK,
+        **_ORIGIN,
     },
     "surface_ann": {  # a filler row may be blank throughout
         **dict.fromkeys(("token", "sample_data_token", "category_token"), Field(TEXT)),
         "mask": _ANY_MASK,
+        **_ORIGIN,
     },
-    "keypoint": {
-        "num_keypoints": _COUNT,
-        "automatic_annotation": Field(BOOL, False),
-        "autolabel_metadata": _MODELS,
-    },
+    "keypoint": {"num_keypoints": _COUNT, **_ORIGIN},
     "vehicle_state": {
         "shift_state": _optional(one_of(*_SHIFT_STATES, "DRIVE")),
         "additional_info": _ANYTHING,

@@ -116,6 +116,8 @@ class Nullable(Kind):
     kind: Kind
 
     def flaws(self, values: Column) -> list[Flaw]:
+        if all(values):  # far quicker than picking out the values that are set
+            return self.kind.flaws(values)
         return self.kind.flaws_among(values, map(is_not, values, repeat(None)))
 
     def mend(self, value: Any) -> Any:
