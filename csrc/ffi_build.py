@@ -17,7 +17,7 @@ def _declarations() -> str:
 
 def _files(pattern: str) -> list[str]:
     """Paths from the project's root, since setuptools refuses absolute ones."""
-    return sorted(f"{SOURCES.name}/{path.name}" for path in SOURCES.glob(pattern))
+    return sorted(str(path.relative_to(SOURCES.parent)) for path in SOURCES.rglob(pattern))
 
 
 ffibuilder = FFI()
@@ -30,7 +30,7 @@ ffibuilder.set_source(
     include_dirs=[str(SOURCES)],
     define_macros=[("Py_LIMITED_API", "0x030A0000")],
     py_limited_api=True,
-    extra_compile_args=["-std=c99", "-O3", "-g0", "-fvisibility=hidden", "-fno-wrapv"],
+    extra_compile_args=["-std=c99", "-O3", "-g0", "-fvisibility=hidden", "-fno-wrapv", "-fno-math-errno"],
 )
 
 

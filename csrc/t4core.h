@@ -57,4 +57,19 @@ size_t t4_compress_bound(size_t planes_bytes);
  * t4_compress_bound. What `workspace` held before has no effect on the result. */
 size_t t4_compress(t4_kernel kernel, const t4_shape *shape, uint8_t *planes, void *workspace, uint8_t *out);
 
+/* The dense codec, for 1 to T4_DENSE_MAX_POINTS points of at least 3 columns. Both directions need a
+ * workspace of any content, whose size t4_dense_workspace_bytes gives. */
+#define T4_DENSE_MAX_POINTS 8388608
+
+size_t t4_dense_workspace_bytes(size_t n_points, int decoding);
+
+/* Encodes any rows. Returns the size of the blob, or 0 if it would pass `blob_capacity`. */
+size_t t4_dense_encode(const uint8_t *rows, size_t n_points, size_t n_columns, uint8_t *workspace,
+                       uint8_t *blob, size_t blob_capacity);
+
+/* Safe on any bytes. Returns 0 if they are malformed, but damage can also give other rows, so the
+ * caller has to keep a checksum. */
+int t4_dense_decode(const uint8_t *blob, size_t blob_bytes, size_t n_points, size_t n_columns,
+                    uint8_t *workspace, uint8_t *rows);
+
 #endif

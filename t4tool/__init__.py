@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from t4tool.errors import DataError as DataError
     from t4tool.errors import NewerPackError as NewerPackError
     from t4tool.errors import SuspectPackError as SuspectPackError
-    from t4tool.pack.index import PACK_SUFFIX as PACK_SUFFIX
+    from t4tool.pack.kinds import PACK_SUFFIX as PACK_SUFFIX
     from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS as DEFAULT_NUM_PTS_FEATS
     from t4tool.pack.layout import PackLayout as PackLayout
     from t4tool.pack.reader import PackReader as PackReader
@@ -45,7 +45,7 @@ _NAMES_BY_MODULE = {
     "dataset.records": ["T4Tables"],
     "directories": ["PackStats", "delete_loose_frames", "pack_directory", "verify_pack"],
     "errors": ["BusyError", "DamagedPackError", "DataError", "NewerPackError", "SuspectPackError"],
-    "pack.index": ["PACK_SUFFIX"],
+    "pack.kinds": ["PACK_SUFFIX"],
     "pack.layout": ["DEFAULT_NUM_PTS_FEATS", "PackLayout"],
     "pack.reader": ["PackReader"],
     "pointcloud": ["LidarPointCloud", "SegmentationPointCloud"],

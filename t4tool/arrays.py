@@ -12,10 +12,12 @@ from numpy.typing import ArrayLike
 from t4tool.channel import storage
 from t4tool.errors import DataError
 from t4tool.pack import codec
+from t4tool.pack.encoding import Encoding
 from t4tool.pack.index import is_frame_name, synthetic_name
+from t4tool.pack.kinds import DENSE, V1
 from t4tool.pack.layout import MAX_FRAME_BYTES, PackLayout, point_bytes
 from t4tool.pack.reader import Points, bytes_of
-from t4tool.pack.writer import PackWriter, encoding_name
+from t4tool.pack.writer import PackWriter
 from t4tool.workers import Workers, default_jobs
 
 
@@ -42,11 +44,13 @@ def write_pack(
 ) -> int:
     """Write (N, width) float32 frames as a pack, and return its size in bytes.
 
-    This replaces `filepath` atomically and takes no lock. The index is sorted by name.
+    This replaces `filepath` atomically and takes no lock. The index is sorted by name. A `filepath`
+    that ends in `.dpack` gives a dense pack.
     """
     path, dtypes, fields = Path(filepath), tuple(layout.dtypes), tuple(layout.fields)
     if len(dtypes) != len(fields):
         raise ValueError(f"the layout has {len(dtypes)} dtypes for {len(fields)} fields")
+    encoding = Encoding(DENSE if path.suffix == DENSE.suffix else V1, level)
     try:
         access = storage.Access.common_to([os.stat(path)])
     except FileNotFoundError:
@@ -57,14 +61,14 @@ def write_pack(
             storage.NewFile(temporary, path, access) as file,
             Workers(default_jobs(), caller_works=True) as pool,
         ):
-            writer = PackWriter(file.write)
+            writer = PackWriter(file.write, encoding.kind)
             pool.feed(
-                lambda frame: codec.encode(bytes_of(frame[1]), dtypes, level),
+                lambda frame: encoding.encode(bytes_of(frame[1]), dtypes),
                 _named_frames(path, frames, names, len(dtypes)),
                 lambda frame: frame[1].nbytes,
                 lambda frame, blob: writer.add(frame[0], blob),
             )
-            writer.finish(fields, encoding_name(level), real_names=names is not None)
+            writer.finish(fields, encoding.name, real_names=names is not None)
         storage.move(temporary, path)
     except BaseException:
         with suppress(OSError):

@@ -8,9 +8,10 @@ from t4tool.channel.deleting import DEFAULT_MIN_AGE, delete_channel
 from t4tool.channel.packing import PackOptions, pack_channel
 from t4tool.channel.verifying import verify_channel
 from t4tool.dataset.channel import Channel
-from t4tool.dataset.probing import is_folder, is_taken
+from t4tool.dataset.probing import is_folder
 from t4tool.dataset.search import dataset_at
 from t4tool.errors import DataError
+from t4tool.pack.encoding import Encoding
 from t4tool.workers import Workers, default_jobs
 
 
@@ -35,7 +36,9 @@ def pack_directory(
     """Pack a channel's frames, or append the new ones. Return None if there was nothing to add."""
     with _workers() as workers:
         (result,) = pack_channel(
-            _changeable(directory), PackOptions(level, num_pts_feats, overwrite), workers
+            _changeable(directory),
+            PackOptions(Encoding.chosen(None, level), num_pts_feats, overwrite),
+            workers,
         )
     return (
         None if result.status == "skip" else PackStats(result.frames, result.raw_bytes, result.packed_bytes)
@@ -48,7 +51,8 @@ def verify_pack(directory: str | os.PathLike[str], num_pts_feats: int | None = N
     Frames are compared as bytes, so `num_pts_feats` makes no difference.
     """
     channel = _existing(directory)
-    os.stat(channel.pack)  # with no pack, an empty list would say that all is well
+    if not channel.has_pack():  # an empty list would say that all is well
+        raise FileNotFoundError(errno.ENOENT, "No pack for this channel", os.fspath(directory))
     with _workers() as workers:
         return verify_channel(channel, workers).bad_names
 
@@ -71,7 +75,7 @@ def _workers() -> Workers:
 
 def _existing(directory: str | os.PathLike[str]) -> Channel:
     channel = Channel.at(directory)
-    if not os.fspath(directory) or not (is_folder(channel.folder) or is_taken(channel.pack)):
+    if not os.fspath(directory) or not (is_folder(channel.folder) or channel.has_pack()):
         raise FileNotFoundError(errno.ENOENT, "No such channel folder or pack", os.fspath(directory))
     return channel
 

@@ -10,6 +10,7 @@ MAX_COLUMNS: int = lib.T4_MAX_COLUMNS
 MAX_PLANES_BYTES = 1 << 30
 PADDING_BYTES: int = lib.T4_PADDING_BYTES
 WORKSPACE_BYTES: int = lib.t4_workspace_bytes()
+DENSE_MAX_POINTS: int = lib.T4_DENSE_MAX_POINTS
 PLANES_OF_DTYPE = {"f4s": 4, "u1": 1, "i1": 1}  # in the order of t4_dtype
 _DTYPES = tuple(PLANES_OF_DTYPE)
 
@@ -63,6 +64,47 @@ class Shape:
         lib.t4_fit_dtypes(fitted, _input(rows, self.rows_bytes))
         dtypes = tuple(_DTYPES[code] for code in fitted.dtypes[0 : len(self.dtypes)])
         return Shape(self.n_points, dtypes, self._kernel)
+
+
+def dense_workspace_bytes(n_points: int, decoding: bool) -> int:
+    return int(lib.t4_dense_workspace_bytes(n_points, decoding))
+
+
+def dense_encode(rows: Bytes, width: int, workspace: Bytes, blob: Bytes) -> int:
+    """Fill the start of `blob` and return its size, or 0 if there is too little room."""
+    n_points = _dense_points(rows, width)
+    memory = _output(workspace, dense_workspace_bytes(n_points, False))
+    return int(
+        lib.t4_dense_encode(
+            _input(rows, len(rows)), n_points, width, memory, _output(blob, len(blob)), len(blob)
+        )
+    )
+
+
+def dense_decode(blob: Bytes, width: int, workspace: Bytes, rows: Bytes) -> bool:
+    """Fill `rows`, and tell whether `blob` was well formed."""
+    n_points = _dense_points(rows, width)
+    memory = _output(workspace, dense_workspace_bytes(n_points, True))
+    return bool(
+        lib.t4_dense_decode(
+            _input(blob, len(blob)), len(blob), n_points, width, memory, _output(rows, len(rows))
+        )
+    )
+
+
+def are_equal(first: Bytes, second: Bytes) -> bool:
+    """Compare by memcmp, where two memoryviews would go byte by byte."""
+    return bool(ffi.buffer(ffi.from_buffer(first)) == second)
+
+
+def _dense_points(rows: Bytes, width: int) -> int:
+    if (
+        not 3 <= width <= MAX_COLUMNS
+        or len(rows) % (4 * width)
+        or not 0 < len(rows) <= 4 * width * DENSE_MAX_POINTS
+    ):
+        raise ValueError(f"no dense codec for {len(rows):,} bytes of {width} columns")
+    return len(rows) // (4 * width)
 
 
 def _input(buffer: Bytes, size: int, *, writable: bool = False) -> Any:

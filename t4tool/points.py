@@ -13,6 +13,7 @@ from t4tool.errors import DataError, SuspectPackError, naming
 from t4tool.pack.file import PackFile, signature
 from t4tool.pack.index import Index
 from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS
+from t4tool.pack.packs import Packs
 from t4tool.pack.reader import Points, bytes_of, read_array
 
 _KEPT_INDEXES = 8192
@@ -20,8 +21,13 @@ _KEPT_INDEXES = 8192
 
 def find_pack(filepath: str | os.PathLike[str]) -> str | None:
     """Return the pack that stands in for the folder of the frame `filepath`, if there is one."""
-    pack = Channel.at(Path(filepath).parent).pack
-    return str(pack) if os.path.isfile(pack) else None
+    path = Path(filepath)
+    packs = list(filter(os.path.isfile, Channel.at(path.parent).packs))
+    if len(packs) > 1 and (both := Packs.open(packs, _open)):
+        with both:
+            if entry := both.index.entries.get(path.name):
+                return str(both.holder(entry).path)
+    return str(packs[0]) if packs else None
 
 
 def read_points(filepath: str | os.PathLike[str], num_pts_feats: int | None = None) -> Points:
@@ -71,17 +77,21 @@ def _require_whole_points(path: Path, size: int, width: int) -> None:
 
 def _read_packed(path: Path) -> Points:
     channel = Channel.at(path.parent)
-    try:
-        # Opening costs little beside decoding. It notices a replaced pack, also on NFS, and leaves no
-        # descriptor to run out of or to share across a fork.
-        with PackFile(channel.pack, _index_of) as pack:
-            _require_real_names_once(pack, channel)
+    # Opening costs little beside decoding. It notices a replaced pack, also on NFS, and leaves no
+    # descriptor to run out of or to share across a fork.
+    where = "nor is its folder packed"
+    if pack := Packs.open(channel.packs, _open):
+        with pack:
+            for file in pack.files:
+                _require_real_names_once(file, channel)
             if entry := pack.index.entries.get(path.name):
-                return read_array(pack, entry)
-            where = f"nor is it in {channel.pack}"
-    except FileNotFoundError:
-        where = f"nor is there a pack {channel.pack}"
+                return read_array(pack.holder(entry), entry)
+        where = f"nor is it in {pack.place}"
     raise FileNotFoundError(errno.ENOENT, f"No such file, {where}", str(path))
+
+
+def _open(path: Path) -> PackFile:
+    return PackFile(path, _index_of)
 
 
 class _PackState:

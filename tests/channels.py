@@ -64,6 +64,10 @@ def pack_of(folder):
     return folder.with_name(folder.name + ".pack")
 
 
+def dense_of(folder):
+    return folder.with_name(folder.name + ".dpack")
+
+
 def loose(folder):
     return {path.name: path.read_bytes() for path in sorted(folder.glob("*.pcd.bin"))}
 
@@ -75,7 +79,7 @@ def snapshot(root):
 def index_of(pack):
     content = pack.read_bytes()
     offset, size, tail = struct.unpack("<QQ8s", content[-24:])
-    assert content[:8] == tail == MAGIC
+    assert content[:8] == tail == (b"T4DENS\x00\x01" if pack.suffix == ".dpack" else MAGIC)
     return json.loads(zstandard.decompress(content[offset : offset + size]))
 
 
@@ -114,7 +118,7 @@ def replace_index(pack, index):
 
 
 def damage(pack, name):
-    """Flip a bit in the last byte of a frame's blob, which in t4tool's packs is checksum."""
+    """Flip a bit in the last byte of a frame's blob, which t4tool's packs always notice."""
     entry, content = entries_of(pack)[name], bytearray(pack.read_bytes())
     content[entry["offset"] + entry["size"] - 1] ^= 1
     pack.write_bytes(content)

@@ -1,12 +1,13 @@
 """Comparing loose frames with the pack, byte for byte, and what to tell the user when they disagree."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from enum import Enum, auto
 
 from t4tool.channel.survey import Survey
 from t4tool.channel.work import Work
-from t4tool.dataset.frames import find_suspicion, suspect_error
-from t4tool.errors import DataError, some
+from t4tool.dataset.frames import find_suspicion
+from t4tool.errors import DataError, SuspectPackError, some
+from t4tool.pack.file import PackFile
 
 
 class Match(Enum):
@@ -39,13 +40,12 @@ class Comparison:
     def those(self, *kinds: Match) -> list[str]:
         return [name for name, match in self._matches.items() if match in kinds]
 
-    def suspicion(self) -> str | None:
+    def suspicion(self) -> SuspectPackError | None:
         return suspicion(self._work, self.those(Match.SAME))
 
     def require_real_names(self) -> None:
-        if evidence := self.suspicion():
-            assert self._work.survey.pack
-            raise suspect_error(self._work.survey.pack, evidence)
+        if error := self.suspicion():
+            raise error
 
     def require_no_conflict(self) -> None:
         if cut := self.those(Match.CUT):
@@ -55,18 +55,23 @@ class Comparison:
 
     def vouches_for_names(self) -> bool:
         """Tell whether each name in the pack, which is not suspect, is known to be right."""
-        work, pack = self._work, self._work.survey.pack
-        if not pack or not pack.index.may_have_synthetic_names:
-            return True
-        return not set(pack.index.entries).difference(self.those(Match.SAME, Match.GROWN), work.rows)
+        work = self._work
+        doubtful = {name for file in _maybe_synthetic(work.survey) for name in file.index.entries}
+        return not doubtful or not doubtful.difference(self.those(Match.SAME, Match.GROWN), work.rows)
 
 
-def suspicion(work: Work, matching: Iterable[str]) -> str | None:
-    """Say why the pack is suspect, if it is. The loose frames in `matching` are known to match it."""
-    survey = work.survey
-    if not survey.pack or not survey.pack.index.may_have_synthetic_names:
-        return None
-    return find_suspicion(survey.pack, work.channel, work.rows, sorted(survey.loose.keys() - matching))
+def suspicion(work: Work, matching: Collection[str] = ()) -> SuspectPackError | None:
+    """Return the error to raise if a pack is suspect. The loose frames in `matching` are known to match."""
+    for file in _maybe_synthetic(work.survey):
+        if error := find_suspicion(
+            file, work.channel, work.rows, sorted(work.survey.loose.keys() - matching)
+        ):
+            return error
+    return None
+
+
+def _maybe_synthetic(survey: Survey) -> list[PackFile]:
+    return [file for file in survey.files if file.index.may_have_synthetic_names]
 
 
 def cut_error(survey: Survey, names: Collection[str]) -> DataError:

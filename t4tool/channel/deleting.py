@@ -87,8 +87,8 @@ def _require_all_packed(work: Work) -> None:
 def _delete_frames(work: Work) -> int:
     """Return the bytes freed. An error on the way says how far this got."""
     survey, freed = work.survey, []
-    assert survey.pack
-    storage.sync_existing(survey.pack.path, survey.pack.descriptor)
+    for pack in survey.files:
+        storage.sync_existing(pack.path, pack.descriptor)
     try:
         with vanishing_is_busy():
             for name in survey.loose:
@@ -116,7 +116,7 @@ def _delete_frame(work: Work, name: str) -> int:
     after = storage.fresh_status(held)
     if (before != compared or signature(after)[:3] != compared[:3]) and not _matches(work, held, after):
         raise changed(path)
-    require_in_place(work.survey.pack)
+    require_in_place(work.survey.files)
     storage.unlink(held, missing_ok=False)
     return after.st_size * (after.st_nlink == 1)
 

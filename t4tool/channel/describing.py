@@ -22,6 +22,7 @@ class Info(NamedTuple):
     checksummed_frames: int
     unvouched_frames: int
     freeable_bytes: int  # by `delete`, if the frames turn out to match
+    packs: list[str]  # their file names
     num_pts_feats: int | None
     encoding: str | None
     generator: str | None
@@ -32,7 +33,7 @@ def describe_channel(channel: Channel) -> Info:
     with Survey(channel) as survey:
         pack, entries, state = survey.pack, survey.packed.values(), _state(survey)
         can_delete = state == "both" and not (
-            survey.links or any(map(is_link, (channel.folder, channel.pack)))
+            survey.links or any(map(is_link, [channel.folder, *(file.path for file in survey.files)]))
         )
         return Info(
             state=state,
@@ -41,10 +42,11 @@ def describe_channel(channel: Channel) -> Info:
             loose_bytes=sum(map(survey.loose_size, survey.loose)),
             packed_frames=len(entries),
             raw_bytes=pack.index.raw_bytes if pack else 0,
-            packed_bytes=pack.status.st_size if pack else 0,
+            packed_bytes=pack.size if pack else 0,
             checksummed_frames=sum(entry.checksum for entry in entries),
             unvouched_frames=sum(entry.unvouched for entry in entries),
             freeable_bytes=freeable_bytes(survey) if can_delete else 0,
+            packs=[file.path.name for file in survey.files],
             num_pts_feats=pack.index.width if pack else None,
             encoding=pack.index.encoding if pack else None,
             generator=pack.index.generator if pack else None,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from t4tool.channel import storage
 from t4tool.channel.lock import STALE_SECONDS
-from t4tool.channel.rewriting import require_replaceable
+from t4tool.channel.rewriting import require_no_links
 from t4tool.channel.work import Work
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.metainfo import Metainfo, read_metainfo
@@ -16,13 +16,14 @@ from t4tool.dataset.probing import is_link, list_names, target_of
 from t4tool.dataset.search import is_version_name
 from t4tool.errors import BusyError, DataError, some
 from t4tool.pack.index import FRAME_SUFFIX
+from t4tool.pack.kinds import V1
 
 _UPSTREAM_SECONDS = 3600
 
 
 def require_deletable(work: Work) -> None:
     survey, folder = work.survey, work.channel.folder
-    require_replaceable(survey)
+    require_no_links(survey.files)
     if is_link(folder):
         raise DataError(
             f"{folder}: a link, and others may read the frames where they really lie; if the pack is all "
@@ -105,7 +106,7 @@ def _metainfo_of(work: Work, name: str) -> Metainfo | None:
 
 
 def _require_no_upstream_packer(work: Work) -> None:
-    pack = work.channel.pack
+    pack = work.channel.pack(V1)
     for name in os.listdir(pack.parent):
         if name.startswith(f"{pack.name}.") and name.endswith(".tmp"):
             age = work.now() - storage.fresh_status(pack.parent / name).st_mtime

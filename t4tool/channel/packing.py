@@ -6,18 +6,20 @@ from typing import NamedTuple
 from t4tool.channel import storage
 from t4tool.channel.comparing import Comparison, Match, cut_error
 from t4tool.channel.deleting import DEFAULT_MIN_AGE, delete_loose, has_deletable
-from t4tool.channel.rewriting import Plan, carry_out, layout_for
+from t4tool.channel.rewriting import Plan, carry_out, encoding_for, layout_for
 from t4tool.channel.survey import Survey, changed
 from t4tool.channel.width import choose_width
 from t4tool.channel.work import Result, Work, working_on
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.frames import group_by_content
 from t4tool.errors import DataError, counted, some
+from t4tool.pack.encoding import Encoding
+from t4tool.pack.file import PackFile
 from t4tool.workers import Workers
 
 
 class PackOptions(NamedTuple):
-    level: int | None = None
+    encoding: Encoding | None = None
     num_pts_feats: int | None = None
     overwrite: bool = False
     delete_loose: bool = False
@@ -45,51 +47,82 @@ def pack_channel(channel: Channel, options: PackOptions, workers: Workers) -> It
         if result.status == "skip" or options.dry_run:
             yield delete_loose(work, compared=True)
             return
-        storage.forget_cached(channel.pack)
+        storage.forget_cached(channel.pack(encoding_for(work.survey, options.encoding).kind))
         with Survey(channel) as survey:
             for name in survey.not_in_pack + survey.of_other_size:
                 raise changed(channel.folder / name)
-            work = Work(survey, workers, work.lock)
+            work = work.on(survey)
             work.require_age(min_age)
             yield delete_loose(work)
 
 
 def _add(work: Work, options: PackOptions) -> Result:
-    survey, pack = work.survey, work.survey.pack
+    survey = work.survey
+    encoding = encoding_for(survey, options.encoding)
     if not survey.loose:
-        return _nothing_to_add(survey)
+        return _nothing_to_add(survey, encoding)
     comparison = Comparison(work)
     comparison.require_real_names()
     comparison.require_no_conflict()
     new, grown = survey.not_in_pack, comparison.those(Match.GROWN)
     if not new and not grown:
-        return _nothing_to_add(survey)
+        return _nothing_to_add(survey, encoding)
 
     width, notes = choose_width(survey, new + grown, options.num_pts_feats)
-    kept = {name: survey.packed[name] for name in survey.packed.keys() - grown}
-    if pack and kept and width != pack.index.width:
-        raise DataError(
-            f"{pack.path}: holds {pack.index.width} columns, so frames of {width} cannot join it; correct "
-            "the metainfo or --num-pts-feats or, if the pack's width is wrong, run `t4tool pack --overwrite`"
-        )
-    plan = Plan(layout_for(survey, width), options.level, new + grown, kept)
-    detail = f"{len(new) + len(grown):,} appended" if pack else ""
+    old = survey.pack_of_kind(encoding.kind)
+    kept = {name: old.index.entries[name] for name in old.index.entries.keys() - grown} if old else {}
+    for pack in survey.files:
+        if width != pack.index.width and (kept if pack is old else pack.index.entries):
+            raise DataError(
+                f"{pack.path}: holds {pack.index.width} columns, so frames of {width} cannot join it; "
+                "correct the metainfo or --num-pts-feats or, if the pack's width is wrong, run "
+                "`t4tool pack --overwrite`"
+            )
     if grown:
         notes.append(f"{some(grown)}: packed before while still being copied, and packed again now")
-    result = Result("packed", detail=detail, notes=notes)
-    return carry_out(plan._replace(real_names=comparison.vouches_for_names()), work, result)
+    real_names = not kept or comparison.vouches_for_names()
+    plan = Plan(layout_for(survey, width), encoding, new + grown, kept, real_names=real_names)
+    detail = f"{len(new) + len(grown):,} appended" if old else ""
+    return carry_out(
+        plan, work, Result("packed", detail=detail, notes=notes + _other_kind_note(survey, encoding))
+    )
 
 
-def _nothing_to_add(survey: Survey) -> Result:
+def _nothing_to_add(survey: Survey, encoding: Encoding) -> Result:
     if not survey.pack:
         return Result("skip", detail="no frames")
-    return Result("skip", detail=f"already packed ({counted(len(survey.packed), 'frame')})")
+    detail = f"already packed ({counted(len(survey.packed), 'frame')})"
+    return Result("skip", detail=detail, notes=_other_kind_note(survey, encoding))
+
+
+def _other_kind_note(survey: Survey, encoding: Encoding) -> list[str]:
+    return [
+        f"the frames in {pack.path.name} stay there until `t4tool repack --codec {encoding.kind.codec}`"
+        for pack in survey.files
+        if pack.index.kind != encoding.kind
+    ]
 
 
 def _rebuild(work: Work, options: PackOptions) -> Result:
-    survey, pack = work.survey, work.survey.pack
-    assert pack
-    comparison = Comparison(work)
+    survey, notes, unvouched = work.survey, [], set()
+    # One by one, since two packs disagree if a rebuild into the other kind was killed.
+    for pack in survey.files:
+        changes, still_unvouched = _check_rebuild(work.on(survey.with_only(pack)), pack)
+        notes += changes
+        unvouched |= still_unvouched
+    encoding = encoding_for(survey, options.encoding)
+    if not survey.loose:
+        return _nothing_to_add(survey, encoding)
+    width, doubts = choose_width(survey, survey.loose, options.num_pts_feats)
+    plan = Plan(
+        layout_for(survey, width), encoding, list(survey.loose), unvouched=unvouched, is_only_pack=True
+    )
+    return carry_out(plan, work, Result("packed", detail="rebuilt", notes=notes + doubts))
+
+
+def _check_rebuild(work: Work, pack: PackFile) -> tuple[list[str], set[str]]:
+    """Refuse if a frame would be lost. Return notes on what changes, and the frames that stay unvouched."""
+    survey, comparison = work.survey, Comparison(work)
     if comparison.suspicion():
         groups = group_by_content(pack, work.channel, survey.loose)
         if lost := survey.packed.keys() - {name for packed, _ in groups for name in packed}:
@@ -97,20 +130,13 @@ def _rebuild(work: Work, options: PackOptions) -> Result:
                 f"{pack.path}: --overwrite would lose {some(lost)} of this suspect pack, which no loose "
                 "file matches; mend the names with `t4tool repack`, then run `t4tool unpack`"
             )
-        notes = ["the frames of this suspect pack now have their real names"]
-        unvouched = set()
-    else:
-        if lost := set(survey.only_packed):
-            raise DataError(
-                f"{pack.path}: --overwrite would lose {some(lost)}, with no loose file to rebuild from; "
-                "run `t4tool unpack` first, or re-encode with `t4tool repack`"
-            )
-        if cut := comparison.those(Match.CUT):
-            raise cut_error(survey, cut)
-        notes = [f"the content of {name} changes" for name in comparison.those(Match.GROWN, Match.DIFFERENT)]
-        unvouched = {name for name in comparison.those(Match.SAME) if survey.packed[name].unvouched}
-    if not survey.loose:
-        return _nothing_to_add(survey)
-    width, doubts = choose_width(survey, survey.loose, options.num_pts_feats)
-    plan = Plan(layout_for(survey, width), options.level, list(survey.loose), unvouched=unvouched)
-    return carry_out(plan, work, Result("packed", detail="rebuilt", notes=notes + doubts))
+        return ["the frames of this suspect pack now have their real names"], set()
+    if lost := set(survey.only_packed):
+        raise DataError(
+            f"{pack.path}: --overwrite would lose {some(lost)}, with no loose file to rebuild from; "
+            "run `t4tool unpack` first, or re-encode with `t4tool repack`"
+        )
+    if cut := comparison.those(Match.CUT):
+        raise cut_error(survey, cut)
+    notes = [f"the content of {name} changes" for name in comparison.those(Match.GROWN, Match.DIFFERENT)]
+    return notes, {name for name in comparison.those(Match.SAME) if survey.packed[name].unvouched}

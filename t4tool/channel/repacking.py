@@ -1,73 +1,87 @@
-"""Rewriting a pack from the pack itself: to mend synthetic names, and to re-encode."""
+"""Rewriting a pack from the pack itself: to mend synthetic names, to re-encode, and to merge two."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 
-from t4tool.channel.comparing import Comparison, Match
-from t4tool.channel.rewriting import Plan, carry_out, layout_for
+from t4tool.channel.comparing import Comparison, Match, suspicion
+from t4tool.channel.rewriting import Plan, carry_out, encoding_for, layout_for
 from t4tool.channel.survey import Survey
 from t4tool.channel.work import Result, Work, working_on
 from t4tool.dataset.channel import Channel
-from t4tool.dataset.frames import Rows, find_suspicion, group_by_content, read_rows
+from t4tool.dataset.frames import Rows, group_by_content
 from t4tool.errors import DataError, counted
+from t4tool.pack.encoding import Encoding
 from t4tool.pack.file import PackFile
 from t4tool.pack.index import Entry, is_frame_name
-from t4tool.pack.writer import encoding_name
 from t4tool.workers import Workers
 
 
 def repack_channel(
-    channel: Channel, workers: Workers, *, reencode: bool, level: int | None = None, dry_run: bool = False
+    channel: Channel, workers: Workers, *, encoding: Encoding | None = None, dry_run: bool = False
 ) -> Iterator[Result]:
-    def needs_encoding(pack: PackFile) -> bool:
-        return reencode and pack.index.encoding != encoding_name(level)
+    """Mend names first and in place, so that a kill never leaves two packs that name a frame differently."""
 
-    def is_suspect(survey: Survey) -> bool:
-        pack = survey.pack
-        if not pack or not pack.index.may_have_synthetic_names:
-            return False
-        return bool(find_suspicion(pack, channel, read_rows(channel), survey.loose))
+    def needs_encoding(survey: Survey) -> bool:
+        is_other = any(encoding and file.index.encoding != encoding.name for file in survey.files)
+        return is_other or len(survey.files) > 1
 
     def has_work(survey: Survey) -> object:
-        return survey.pack and (needs_encoding(survey.pack) or is_suspect(survey))
+        return needs_encoding(survey) or suspicion(Work(survey, workers))
 
-    with working_on(channel, workers, has_work, dry_run=dry_run) as work:
-        survey, pack = work.survey, work.survey.pack
-        if not pack:
-            yield Result("skip", detail="no pack")
-            return
-        if not (work.lock or dry_run) or not has_work(survey):
-            state = f"already encoded as {pack.index.encoding}" if reencode else "no names to mend"
-            yield Result("skip", detail=state)
-            return
-
-        changes, real_names = [], True
-        if is_suspect(survey):
-            entries, matched, method = _real_names(work, pack)
-            changes.append(f"names mended by {method}")
-        else:
-            comparison = Comparison(work)
-            comparison.require_no_conflict()
-            entries, matched = survey.packed, set(comparison.those(Match.SAME, Match.GROWN))
-            real_names = comparison.vouches_for_names()
-
-        plan = Plan(layout_for(survey, pack.index.width), level, kept=entries, real_names=real_names)
-        notes: tuple[str, ...] = ()
-        if needs_encoding(pack):
-            unvouched = {
-                name
-                for name, entry in entries.items()
-                if entry.unvouched or not (name in matched or pack.has_checksum(entry))
-            }
-            plan = plan._replace(kept={}, reencoded=entries, unvouched=unvouched)
-            changes.append(f"re-encoded as {encoding_name(level)}")
-            if unvouched:
-                why = "marked unvouched, for want of a checksum or a loose file to check them against"
-                notes = (f"{counted(len(unvouched), 'frame')} {why}",)
-        yield carry_out(plan, work, Result("repacked", detail=", ".join(changes), notes=notes))
+    with working_on(channel, workers, has_work, dry_run=dry_run) as work, ExitStack() as stack:
+        survey, can_write = work.survey, work.lock or dry_run
+        views = [(work.on(survey.with_only(file)), file) for file in survey.files if can_write]
+        suspects = [(view, file) for view, file in views if suspicion(view)]
+        for view, file in suspects:
+            yield _mend(view, file)
+        if needs_encoding(survey):
+            if suspects and dry_run:
+                yield Result("repacked", detail=f"then re-encoded as {encoding_for(survey, encoding).name}")
+            else:
+                yield _reencode(work.on(stack.enter_context(Survey(channel))) if suspects else work, encoding)
+        elif not suspects:
+            state = f"already encoded as {encoding.name}" if encoding else "no names to mend"
+            yield Result("skip", detail=state if survey.pack else "no pack")
 
 
-def _real_names(work: Work, pack: PackFile) -> tuple[dict[str, Entry], set[str], str]:
-    """Return the entries by real name, the names that a loose file confirms, and how they were found."""
+def _mend(work: Work, pack: PackFile) -> Result:
+    entries, method = _real_names(work, pack)
+    plan = Plan(layout_for(work.survey, pack.index.width), Encoding(pack.index.kind), kept=entries)
+    return carry_out(plan, work, Result("repacked", detail=f"names mended by {method}"))
+
+
+def _reencode(work: Work, chosen: Encoding | None) -> Result:
+    """With no encoding chosen, the v1 pack keeps its blobs and takes in the frames of the dense one."""
+    survey, pack = work.survey, work.survey.pack
+    assert pack
+    comparison = Comparison(work)
+    comparison.require_no_conflict()
+    matched, encoding = set(comparison.those(Match.SAME, Match.GROWN)), encoding_for(survey, chosen)
+    in_place = {} if chosen else pack.files[0].index.entries
+    kept = {name: entry for name, entry in survey.packed.items() if in_place.get(name) is entry}
+    moved = {name: entry for name, entry in survey.packed.items() if name not in kept}
+    unvouched = {
+        name
+        for name, entry in moved.items()
+        if entry.unvouched or not (name in matched or pack.has_checksum(entry))
+    }
+    plan = Plan(
+        layout_for(survey, pack.index.width),
+        encoding,
+        kept=kept,
+        reencoded=moved,
+        unvouched=unvouched,
+        real_names=comparison.vouches_for_names(),
+        is_only_pack=True,
+    )
+    why = "marked unvouched, for want of a checksum or a loose file to check them against"
+    notes = [f"{counted(len(unvouched), 'frame')} {why}"] if unvouched else []
+    detail = f"re-encoded as {encoding.name}" if chosen else f"merged into {pack.path.name}"
+    return carry_out(plan, work, Result("repacked", detail=detail, notes=notes))
+
+
+def _real_names(work: Work, pack: PackFile) -> tuple[dict[str, Entry], str]:
+    """Return the entries by real name, and how they were found."""
     entries, loose = pack.index.entries, work.survey.loose
     groups = group_by_content(pack, work.channel, loose)
     by_content: dict[str, Entry] = {}
@@ -76,7 +90,7 @@ def _real_names(work: Work, pack: PackFile) -> tuple[dict[str, Entry], set[str],
         chosen = sorted(sorted(files, key=lambda name: name not in work.rows)[: len(packed)])
         by_content.update(zip(chosen, (entries[name] for name in packed), strict=False))
     if len(by_content) == len(entries):
-        return by_content, set(by_content), "content"
+        return by_content, "content"
 
     by_rank = dict(
         zip(_ranked_names(pack, work.rows), map(entries.__getitem__, sorted(entries)), strict=True)
@@ -85,7 +99,7 @@ def _real_names(work: Work, pack: PackFile) -> tuple[dict[str, Entry], set[str],
     for name in by_rank.keys() & loose.keys():
         if by_rank[name].name not in twins.get(name, ()):
             raise _refusal(pack, f"the loose {name} is not the frame that its rank in the table gives")
-    return by_rank, by_rank.keys() & loose.keys(), "rank in sample_data.json"
+    return by_rank, "rank in sample_data.json"
 
 
 def _ranked_names(pack: PackFile, rows: Rows) -> list[str]:

@@ -1,6 +1,8 @@
 """Carrying out a plan for a new pack: write, sync, check, put in place, sync the folder."""
 
-from collections.abc import Mapping, Sequence, Set
+import math
+from collections.abc import Iterable, Mapping, Sequence, Set
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,27 +11,36 @@ from t4tool.channel.survey import Survey, changed
 from t4tool.channel.work import Result, Work, require_in_place
 from t4tool.dataset.probing import is_link
 from t4tool.errors import DataError, counted
-from t4tool.pack import codec
+from t4tool.pack.encoding import Encoded, Encoding
 from t4tool.pack.file import PackFile, signature
 from t4tool.pack.index import Entry, Index
+from t4tool.pack.kinds import DENSE, V1
 from t4tool.pack.layout import PackLayout
-from t4tool.pack.writer import PackWriter, encoding_name
+from t4tool.pack.writer import PackWriter
+
+_SAMPLED_FRAMES = 3
 
 
 class Plan(NamedTuple):
     """Where each frame of a new pack comes from."""
 
     layout: PackLayout
-    level: int | None
+    encoding: Encoding
     from_loose: Sequence[str] = ()
-    kept: Mapping[str, Entry] = {}  # blobs of the old pack that stay as and where they are, by new name
+    kept: Mapping[str, Entry] = {}  # blobs of the pack in place that stay as and where they are, by new name
     reencoded: Mapping[str, Entry] = {}
     unvouched: Set[str] = frozenset()
     real_names: bool = True
+    is_only_pack: bool = False  # it takes over from a pack of the other kind too
 
     @property
     def carried(self) -> dict[str, Entry]:
         return {**self.kept, **self.reencoded}
+
+
+def encoding_for(survey: Survey, chosen: Encoding | None) -> Encoding:
+    """What the user chose; else the kind that is there; else v1, which other readers need."""
+    return chosen or Encoding(survey.files[0].index.kind if survey.files else V1)
 
 
 def layout_for(survey: Survey, width: int) -> PackLayout:
@@ -40,74 +51,86 @@ def layout_for(survey: Survey, width: int) -> PackLayout:
     return layout
 
 
-def require_replaceable(survey: Survey) -> None:
-    if survey.pack and is_link(survey.pack.path):
-        raise DataError(
-            f"{survey.pack.path}: a link, and t4tool neither replaces one nor deletes frames on the "
-            "strength of one; put the pack itself here"
-        )
+def require_no_links(packs: Iterable[PackFile]) -> None:
+    for pack in packs:
+        if is_link(pack.path):
+            raise DataError(
+                f"{pack.path}: a link, and t4tool neither replaces one nor deletes frames on the strength "
+                "of one; put the pack itself here"
+            )
 
 
 def carry_out(plan: Plan, work: Work, result: Result) -> Result:
     """Make the pack, unless this is a dry run, and complete `result` with the new pack's totals."""
     survey, carried = work.survey, plan.carried
-    require_replaceable(survey)
+    old = survey.pack_of_kind(plan.encoding.kind)
+    superseded = [file for file in survey.files if plan.is_only_pack or file is old]
+    require_no_links(superseded)
     names = sorted([*plan.from_loose, *carried])
     raw_bytes = sum(map(survey.loose_size, plan.from_loose)) + sum(e.raw_bytes for e in carried.values())
-    result = result._replace(
-        frames=len(names), raw_bytes=raw_bytes, notes=(*result.notes, *_shift_note(survey, carried, names))
-    )
+    notes = [*result.notes, *(_shift_note(old, carried, names) if old and old.index.kind == V1 else ())]
+    result = result._replace(frames=len(names), raw_bytes=raw_bytes, notes=notes)
     if not work.lock:
         for name in plan.from_loose:
             storage.fresh_status(work.channel.folder / name)  # fails as reading it would
-        return result
+        return result._replace(notes=[*notes, *_estimate_note(plan, work)])
 
-    temporary, target = work.lock.temporary(), work.channel.pack
-    access = storage.Access.common_to([survey.pack.status] if survey.pack else survey.loose.values())
+    temporary, target = work.lock.temporary(), work.channel.pack(plan.encoding.kind)
+    access = storage.Access.common_to([file.status for file in superseded] or survey.loose.values())
     with storage.NewFile(temporary, target, access) as file:
-        writer = PackWriter(file.write)
-        index = _write(plan, work, writer)
-    _check(temporary, index, carried, work)
+        writer = PackWriter(file.write, plan.encoding.kind)
+        index = _write(plan, work, writer, old)
+    _check(temporary, target, index, carried, work)
     for name in plan.from_loose:
         path = work.channel.folder / name
         if signature(storage.fresh_status(path)) != signature(survey.loose[name]):
             raise changed(path)
-    if survey.pack:
-        require_in_place(survey.pack)
+    require_in_place(superseded)
+    if old:
         storage.move(temporary, target)
     elif not storage.move_to_free_name(temporary, target):
         raise changed(target)
     storage.sync_folder(target.parent)
+    for other in (file for file in superseded if file is not old):
+        # Through the holder's folder, so that a holder who has lost the lock removes nothing.
+        require_in_place([other])
+        storage.move(other.path, temporary := work.lock.temporary())
+        storage.sync_folder(target.parent)
+        storage.unlink(temporary)
     return result._replace(packed_bytes=writer.size)
 
 
-def _write(plan: Plan, work: Work, writer: PackWriter) -> Index:
-    survey, old = work.survey, work.survey.pack
-    encoding: str | None = encoding_name(plan.level)
+def _to_encode(plan: Plan, survey: Survey) -> dict[str, int]:
+    """The sizes of the frames that get a new blob, sorted by name."""
+    sizes = {name: entry.raw_bytes for name, entry in plan.reencoded.items()}
+    return dict(sorted((sizes | {name: survey.loose_size(name) for name in plan.from_loose}).items()))
+
+
+def _encode(plan: Plan, survey: Survey, name: str) -> Encoded:
+    is_packed = name in plan.reencoded
+    rows = survey.pack.read(plan.reencoded[name]) if survey.pack and is_packed else survey.read_loose(name)
+    try:
+        return plan.encoding.encode(rows, plan.layout.dtypes)
+    except DataError as cause:
+        raise DataError(f"{survey.channel.folder / name}: {cause}") from None
+
+
+def _write(plan: Plan, work: Work, writer: PackWriter, old: PackFile | None) -> Index:
+    sizes = _to_encode(plan, work.survey)
+    encoding: str | None = plan.encoding.name
     if old and plan.kept:
         writer.keep(old, plan.kept)
-        if not plan.from_loose:
-            encoding = old.index.encoding
-        elif old.index.encoding != encoding:
-            encoding = None
-
-    def encode(name: str) -> codec.Blob:
-        rows = old.read(plan.reencoded[name]) if old and name in plan.reencoded else survey.read_loose(name)
-        try:
-            return codec.encode(rows, plan.layout.dtypes, plan.level)
-        except DataError as cause:
-            raise DataError(f"{work.channel.folder / name}: {cause}") from None
-
+        encoding = old.index.encoding if not sizes or old.index.encoding == encoding else None
     work.workers.feed(
-        encode,
-        sorted([*plan.from_loose, *plan.reencoded]),
-        lambda name: plan.reencoded[name].raw_bytes if name in plan.reencoded else survey.loose_size(name),
-        lambda name, blob: writer.add(name, blob, unvouched=name in plan.unvouched),
+        partial(_encode, plan, work.survey),
+        sizes,
+        sizes.__getitem__,
+        lambda name, frame: writer.add(name, frame, unvouched=name in plan.unvouched),
     )
     return writer.finish(plan.layout.fields, encoding, real_names=plan.real_names)
 
 
-def _check(temporary: Path, index: Index, carried: Mapping[str, Entry], work: Work) -> None:
+def _check(temporary: Path, target: Path, index: Index, carried: Mapping[str, Entry], work: Work) -> None:
     """Read back the index, and the frames of which the new file is about to be the only copy."""
     old = work.survey.pack
     if carried:
@@ -122,13 +145,29 @@ def _check(temporary: Path, index: Index, carried: Mapping[str, Entry], work: Wo
             work.workers.map(is_intact, carried, lambda n: carried[n].raw_bytes)
         ):
             raise DataError(
-                f"{work.channel.pack}: the new pack did not read back as it was written, so it was "
-                "discarded; have this storage and this machine's memory checked"
+                f"{target}: the new pack did not read back as it was written, so it was discarded; have "
+                "this storage and this machine's memory checked"
             )
 
 
-def _shift_note(survey: Survey, carried: Mapping[str, Entry], names: list[str]) -> list[str]:
-    old_positions = {name: position for position, name in enumerate(survey.packed)}
+def _estimate_note(plan: Plan, work: Work) -> list[str]:
+    """What the dense codec gains depends on the sensors, so a dry run tries it."""
+    sizes = {name: size for name, size in _to_encode(plan, work.survey).items() if size}
+    if plan.encoding.kind != DENSE or not sizes:
+        return []
+    sample = list(sizes)[:: math.ceil(len(sizes) / _SAMPLED_FRAMES)]
+
+    def ratio(encoding: Encoding) -> float:
+        encode = partial(_encode, plan._replace(encoding=encoding), work.survey)
+        frames = work.workers.map(encode, sample, sizes.__getitem__)
+        return sum(map(sizes.__getitem__, sample)) / sum(len(frame.blob.data) for frame in frames)
+
+    tried = counted(len(sample), "frame")
+    return [f"on {tried}, dense gives {ratio(plan.encoding):.2f}x and v1 gives {ratio(Encoding()):.2f}x"]
+
+
+def _shift_note(old: PackFile, carried: Mapping[str, Entry], names: list[str]) -> list[str]:
+    old_positions = {name: position for position, name in enumerate(old.index.entries)}
     old_names = (carried[name].name if name in carried else name for name in names)
     shifted = sum(old_positions.get(name, position) != position for position, name in enumerate(old_names))
     if not shifted:

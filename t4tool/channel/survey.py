@@ -2,6 +2,8 @@
 
 import os
 import stat
+from collections.abc import Sequence
+from copy import copy
 from pathlib import Path
 
 from t4tool.dataset.channel import Channel, is_frame_file
@@ -9,7 +11,9 @@ from t4tool.dataset.probing import is_link
 from t4tool.errors import BusyError, DataError, naming
 from t4tool.pack.file import PackFile, read_at, signature
 from t4tool.pack.index import Entry
+from t4tool.pack.kinds import Kind
 from t4tool.pack.layout import MAX_FRAME_BYTES
+from t4tool.pack.packs import Packs
 from t4tool.pack.scratch import scratch
 
 
@@ -23,7 +27,7 @@ class Survey:
         self.has_empty_folder = False
         # Frames come first: one that is packed and deleted in between then still shows in the pack.
         self._list_loose()
-        self.pack = _open_pack(channel.pack) if with_pack else None
+        self.pack = Packs.open(channel.packs, _open_pack) if with_pack else None
         self.packed: dict[str, Entry] = self.pack.index.entries if self.pack else {}
 
     def __enter__(self) -> "Survey":
@@ -32,6 +36,19 @@ class Survey:
     def __exit__(self, *error: object) -> None:
         if self.pack:
             self.pack.close()
+
+    @property
+    def files(self) -> Sequence[PackFile]:
+        return self.pack.files if self.pack else ()
+
+    def pack_of_kind(self, kind: Kind) -> PackFile | None:
+        return next((file for file in self.files if file.index.kind == kind), None)
+
+    def with_only(self, file: PackFile) -> "Survey":
+        """This survey as if the channel had no other pack."""
+        survey = copy(self)
+        survey.pack, survey.packed = Packs([file]), file.index.entries
+        return survey
 
     def _list_loose(self) -> None:
         try:
@@ -100,13 +117,13 @@ def changed(path: object) -> BusyError:
     return BusyError(f"{path}: changed or vanished during the run, so someone else is at work here")
 
 
-def _open_pack(path: Path) -> PackFile | None:
+def _open_pack(path: Path) -> PackFile:
     try:
         return PackFile(path)
     except FileNotFoundError:
         if is_link(path):
             raise DataError(f"{path}: a link to nothing; mend it or move it aside") from None
-        return None
+        raise
     except PermissionError as error:
         error.strerror = f"{error.strerror} (a pack is never replaced unread; to pack anew, move it aside)"
         raise

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack
+from pathlib import Path
 
 from t4tool.channel import storage
 from t4tool.channel.guards import require_one_file_system
@@ -13,6 +14,7 @@ from t4tool.dataset.frames import require_real_names
 from t4tool.errors import DamagedPackError, DataError, SuspectPackError, counted, some
 from t4tool.pack.file import PackFile, damaged_frames
 from t4tool.pack.index import Entry
+from t4tool.pack.packs import Packs
 from t4tool.workers import Workers
 
 
@@ -26,10 +28,11 @@ def unpack_channel(
     in_place = into is None or os.path.realpath(into.folder) == os.path.realpath(channel.folder)
     target = into if into and not in_place else channel
     with ExitStack() as stack:
-        pack = _open(channel, stack)
+        pack = Packs.open(channel.packs, _open_to_salvage)
         if not pack:
             yield Result("skip", detail="no pack")
             return
+        stack.enter_context(pack)
         if not in_place and not dry_run:
             storage.make_parents(target.folder)
 
@@ -38,8 +41,8 @@ def unpack_channel(
 
         work = stack.enter_context(working_on(target, workers, has_work, dry_run=dry_run, with_pack=False))
         if in_place:
-            require_in_place(pack)
-            require_real_names(pack, channel)
+            require_in_place(pack.files)
+            _require_real_names(pack, channel)
             notes = []
         else:
             _require_no_other_frames(work, pack)
@@ -55,23 +58,25 @@ def unpack_channel(
             yield Result("skip", detail=f"all {counted(len(pack.index.entries), 'frame')} are loose{place}")
         if damaged := [entry.name for entry in set(missing).difference(saved)]:
             raise damaged_frames(
-                pack.path, damaged, "restore them from a backup; the intact frames are loose"
+                pack.place, damaged, "restore them from a backup; the intact frames are loose"
             )
 
 
-def _open(channel: Channel, stack: ExitStack) -> PackFile | None:
-    try:
-        return stack.enter_context(PackFile(channel.pack, lambda pack: pack.read_index(salvage=True)))
-    except FileNotFoundError:
-        return None
+def _open_to_salvage(path: Path) -> PackFile:
+    return PackFile(path, lambda pack: pack.read_index(salvage=True))
 
 
-def _missing(pack: PackFile, survey: Survey) -> list[Entry]:
+def _require_real_names(pack: Packs, channel: Channel) -> None:
+    for file in pack.files:
+        require_real_names(file, channel)
+
+
+def _missing(pack: Packs, survey: Survey) -> list[Entry]:
     entries = pack.index.entries
     return [entry for name, entry in entries.items() if name not in survey.loose and is_frame_file(name)]
 
 
-def _require_no_other_frames(work: Work, pack: PackFile) -> None:
+def _require_no_other_frames(work: Work, pack: Packs) -> None:
     """A file under --out is not this channel's loose frame, so its name alone proves nothing."""
     survey, entries = work.survey, pack.index.entries
 
@@ -83,14 +88,14 @@ def _require_no_other_frames(work: Work, pack: PackFile) -> None:
     verdicts = work.workers.map(is_same, present, survey.loose_size)
     if others := [name for name, same in zip(present, verdicts, strict=True) if not same]:
         raise DataError(
-            f"{work.channel.folder}: already holds {some(others)} with other content than in {pack.path}; "
+            f"{work.channel.folder}: already holds {some(others)} with other content than in {pack.place}; "
             "choose another --out"
         )
 
 
-def _name_warnings(pack: PackFile, channel: Channel) -> list[str]:
+def _name_warnings(pack: Packs, channel: Channel) -> list[str]:
     try:
-        require_real_names(pack, channel)
+        _require_real_names(pack, channel)
     except SuspectPackError:
         return ["the pack is suspect, so these files do not have their real names; see `t4tool repack`"]
     except DataError as error:
@@ -98,10 +103,10 @@ def _name_warnings(pack: PackFile, channel: Channel) -> list[str]:
     return []
 
 
-def _write_frames(work: Work, pack: PackFile, entries: list[Entry]) -> list[Entry]:
+def _write_frames(work: Work, pack: Packs, entries: list[Entry]) -> list[Entry]:
     """Write each of `entries` that is intact, and return those."""
     folder, lock = work.channel.folder, work.lock
-    access = storage.Access.common_to([pack.status])
+    access = storage.Access.common_to([file.status for file in pack.files])
     require_one_file_system(work.channel)
     if lock:
         storage.make_folder(folder)

@@ -15,7 +15,6 @@ from t4tool.channel.lock import is_locked, lock_folder
 from t4tool.channel.survey import Survey
 from t4tool.channel.work import Result, Work, vanishing_is_busy
 from t4tool.dataset.channel import Channel
-from t4tool.dataset.frames import suspect_error
 from t4tool.errors import BusyError, DamagedPackError, DataError, counted, some
 from t4tool.pack.file import damaged_frames
 from t4tool.workers import Workers
@@ -78,7 +77,7 @@ def _look(channel: Channel, workers: Workers) -> Findings:
             "verified",
             len(survey.packed),
             pack.index.raw_bytes,
-            pack.status.st_size,
+            pack.size,
             detail=f"{len(survey.loose):,} compared with loose files" if survey.loose else "",
             notes=(f"{counted(len(unvouched), 'frame')} {note}",) if unvouched else (),
         )
@@ -94,10 +93,10 @@ def _faults(work: Work, names: dict[Match | None, list[str]]) -> tuple[list[Data
     missing = listed.difference(survey.loose, survey.packed)
     bad_names = {*damaged, *cut, *different, *unpacked, *missing}
 
-    faults: list[DataError] = [damaged_frames(pack.path, damaged)] if damaged else []
-    if evidence := suspicion(work, names[Match.SAME]):
+    faults: list[DataError] = [damaged_frames(pack.place, damaged)] if damaged else []
+    if suspect := suspicion(work, names[Match.SAME]):
         # The other findings would only follow from this one.
-        return [*faults, suspect_error(pack, evidence)], sorted(bad_names.union(survey.packed))
+        return [*faults, suspect], sorted(bad_names.union(survey.packed))
     for error, concerned in (cut_error, cut), (conflict_error, different), (unpacked_error, unpacked):
         if concerned:
             faults.append(error(survey, concerned))

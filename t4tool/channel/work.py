@@ -1,7 +1,7 @@
 """The frame around every command that may write: survey, lock if there is work, survey again."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -42,6 +42,10 @@ class Work:
     def rows(self) -> Rows:
         return read_rows(self.channel)
 
+    def on(self, survey: Survey) -> "Work":
+        """The same work, with another survey of the channel."""
+        return Work(survey, self.workers, self.lock)
+
     def now(self) -> float:
         return self.lock.now() if self.lock else time.time()
 
@@ -59,10 +63,11 @@ class Work:
                 )
 
 
-def require_in_place(pack: PackFile) -> None:
-    """Be busy if `pack` was replaced since it was opened, as by t4-devkit's t4pack, which knows no lock."""
-    if signature(storage.fresh_status(pack.path))[:3] != signature(pack.status)[:3]:
-        raise changed(pack.path)
+def require_in_place(packs: Iterable[PackFile]) -> None:
+    """Be busy if a pack was replaced since it was opened, as by t4-devkit's t4pack, which knows no lock."""
+    for pack in packs:
+        if signature(storage.fresh_status(pack.path))[:3] != signature(pack.status)[:3]:
+            raise changed(pack.path)
 
 
 @contextmanager

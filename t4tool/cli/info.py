@@ -15,6 +15,7 @@ from t4tool.cli import options
 from t4tool.cli.channels import ChannelRun, Outcome
 from t4tool.cli.output import size_text
 from t4tool.errors import counted
+from t4tool.pack.kinds import DENSE, KINDS
 
 _ROW = "{:<8} {:>9} {:>9} {:>9} {:>6}  {:<9}  {}"
 _SUMMED = [name for name in Info._fields if name.endswith(("frames", "bytes"))]
@@ -40,6 +41,12 @@ def _row(state: str, figures: dict[str, int], subject: str) -> str:
     )
 
 
+def _remarks(info: Info) -> str:
+    kinds = [kind.codec for kind in KINDS if any(name.endswith(kind.suffix) for name in info.packs)]
+    remarks = [" and ".join(kinds)] * (DENSE.codec in kinds) + ["locked"] * info.locked
+    return f" ({', '.join(remarks)})" if remarks else ""
+
+
 def run(args: argparse.Namespace) -> int:
     listing = ChannelRun(args)
     console, states, totals = listing.console, Counter[str](), Counter(dict.fromkeys(_SUMMED, 0))
@@ -57,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
         figures = {name: getattr(info, name) for name in _SUMMED}
         states[info.state] += 1
         totals.update(figures)
-        console.line(_row(info.state, figures, f"{folder}{' (locked)' if info.locked else ''}"))
+        console.line(_row(info.state, figures, f"{folder}{_remarks(info)}"))
         console.record({**outcome.record(), "status": "ok", **info._asdict(), "errors": []})
 
     listing.each(lambda _, channel, workers: [describe_channel(channel)], report)

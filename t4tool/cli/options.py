@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from t4tool.dataset.search import Shard
+from t4tool.pack.kinds import KINDS
 
 Number = TypeVar("Number", int, float)
 
@@ -85,7 +86,11 @@ def add_writing_options(parser: argparse.ArgumentParser) -> None:
 
 def add_encoding_options(parser: argparse.ArgumentParser) -> None:
     encoding = parser.add_mutually_exclusive_group()
-    encoding.add_argument("--codec", choices=["v1"], help="v1: t4tool's own encoder for t4pack v1")
+    encoding.add_argument(
+        "--codec",
+        choices=[kind.codec for kind in KINDS],
+        help="v1 is for all t4pack readers; dense is about half the size, in a .dpack that only t4tool reads",
+    )
     encoding.add_argument(
         "-l",
         "--level",

@@ -1,6 +1,7 @@
 """Pack each channel's *.pcd.bin frames, losslessly, into data/<CHANNEL>.pack.
 
 With a pack in place, check the loose frames against it and append the new ones.
+The codec is that of the pack in place, or else v1.
 Nothing is deleted without --delete-loose."""
 
 import argparse
@@ -9,6 +10,7 @@ from t4tool.channel.deleting import DEFAULT_MIN_AGE
 from t4tool.channel.packing import PackOptions, pack_channel
 from t4tool.cli import options
 from t4tool.cli.results import ResultRun
+from t4tool.pack.encoding import Encoding
 from t4tool.pack.layout import MAX_COLUMNS, MIN_COLUMNS
 
 
@@ -38,7 +40,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    chosen = PackOptions(*(getattr(args, name) for name in PackOptions._fields))
+    chosen = PackOptions(
+        Encoding.chosen(args.codec, args.level),
+        args.num_pts_feats,
+        args.overwrite,
+        args.delete_loose,
+        args.min_age,
+        args.dry_run,
+    )
     return (
         ResultRun(args).perform(lambda _, channel, workers: pack_channel(channel, chosen, workers)).finish()
     )

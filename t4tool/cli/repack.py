@@ -1,6 +1,7 @@
 """Rewrite a pack from the pack itself.
 
-By default this only mends the synthetic names of a suspect pack, and no blob moves.
+By default this only mends the synthetic names of a suspect pack, and merges a dense pack
+into a v1 pack beside it; no blob of a v1 pack moves.
 With -l or --codec it re-encodes, which adds checksums. Blobs then move, so offsets that
 other tools stored, as autoware-ml does, go stale."""
 
@@ -13,6 +14,7 @@ from t4tool.cli import options
 from t4tool.cli.results import ResultRun
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.search import Dataset
+from t4tool.pack.encoding import Encoding
 from t4tool.workers import Workers
 
 
@@ -30,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     def repack(dataset: Dataset, channel: Channel, workers: Workers) -> Iterator[Result]:
-        reencode = bool(args.level or args.codec)
-        return repack_channel(channel, workers, reencode=reencode, level=args.level, dry_run=args.dry_run)
+        encoding = Encoding.chosen(args.codec, args.level)
+        return repack_channel(channel, workers, encoding=encoding, dry_run=args.dry_run)
 
     return ResultRun(args).perform(repack).finish()

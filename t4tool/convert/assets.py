@@ -10,7 +10,7 @@ from pathlib import Path
 
 from t4tool.channel import storage
 from t4tool.convert.source import Notes
-from t4tool.dataset.channel import Channel, channels_in, is_frame_file
+from t4tool.dataset.channel import LOCK_SUFFIX, Channel, channels_in, is_frame_file
 from t4tool.dataset.fields_v1 import ASSET_FOLDERS
 from t4tool.dataset.files import open_regular
 from t4tool.dataset.frames import open_pack
@@ -67,8 +67,8 @@ class Copier:
         """Copy these entries of the data root, and return the manifest's `assets`."""
         data = self._root / "data"
         channels = {*listed_channels, *(channels_in(data) if is_folder(data) else ())}
-        packs = [channel.pack.relative_to(self._root) for channel in channels]
-        left_behind = {f"{pack}{suffix}" for pack in packs for suffix in ("", ".lock")}
+        packs = [path for channel in channels for path in (*channel.packs, channel.beside(LOCK_SUFFIX))]
+        left_behind = {str(path.relative_to(self._root)) for path in packs}
         sizes = dict(file for name in names for file in self._walk(name, (), left_behind))
         # Only the main thread can be interrupted within a file.
         for path in (path for path, size in sizes.items() if size >= _LARGE_FILE_BYTES):
@@ -104,7 +104,7 @@ class Copier:
     def _unless_deleted(self, path: str) -> AbstractContextManager[None]:
         """`t4tool delete` may be at work on a packed channel."""
         source = self._root / path
-        is_packed = is_frame_file(source.name) and is_taken(Channel(source.parent).pack)
+        is_packed = is_frame_file(source.name) and Channel(source.parent).has_pack()
         return suppress(FileNotFoundError) if is_packed else nullcontext()
 
     def _make_folder(self, path: str) -> None:

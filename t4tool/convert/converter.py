@@ -16,7 +16,6 @@ from t4tool.dataset.fields_v0 import MAX_INDEX, VISIBILITY_ALIASES, VISIBILITY_L
 from t4tool.dataset.fields_v1 import V1_TABLES
 from t4tool.dataset.files import file_sha256
 from t4tool.dataset.kinds import Row, shown
-from t4tool.dataset.probing import is_taken
 from t4tool.dataset.search import Dataset, locate_dataset
 from t4tool.dataset.tables import fault_error, link_faults, table_path
 from t4tool.dataset.validation import Tables, collector_paused, table_faults, tokens_of
@@ -78,7 +77,7 @@ class V0Converter:
             f"{channel.folder.relative_to(self.data_root)} is packed, but the tables name loose frames: "
             "other readers need them unpacked, by `t4tool unpack` or an export with --files copy."
             for channel in self.channels
-            if is_taken(channel.pack)
+            if channel.has_pack()
         ]
 
     @cached_property

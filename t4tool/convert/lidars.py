@@ -11,9 +11,9 @@ from t4tool.dataset.channel import Channel
 from t4tool.dataset.headers import PointField, read_pcd_header
 from t4tool.dataset.kinds import Row, shown
 from t4tool.errors import DataError, some
-from t4tool.pack.file import PackFile
 from t4tool.pack.index import FRAME_SUFFIX
 from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS
+from t4tool.pack.packs import Packs
 
 V0_BIN_FIELDS = "x", "y", "z", "intensity", "channel", "return_type", "time_stamp"
 
@@ -131,9 +131,10 @@ def _unstated_widths(source: Source, channel: str, frames: list[Row]) -> list[in
     """Find the width of frames without metainfo from their packs, or else from their sizes."""
     widths: dict[int, None] = {}
     for stored in channels_of(source, frames):
-        with suppress(*_ABSENT), PackFile(stored.pack) as pack:
-            if pack.index.entries:
-                widths[pack.index.width] = None
+        if pack := Packs.open(stored.packs):
+            with pack:
+                if pack.index.entries:
+                    widths[pack.index.width] = None
     found = list(widths) or [_width_from_sizes(source, channel, frames)]
     if found[0] != DEFAULT_NUM_PTS_FEATS:
         evidence = "its pack has" if widths else "its file sizes show"

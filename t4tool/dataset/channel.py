@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from t4tool.dataset.probing import is_folder, target_of
-from t4tool.dataset.probing import list_names as list_names
-from t4tool.pack.index import FRAME_SUFFIX, PACK_SUFFIX
+from t4tool.dataset.probing import is_folder, is_taken, list_names, target_of
+from t4tool.pack.index import FRAME_SUFFIX
+from t4tool.pack.kinds import KINDS, PACK_SUFFIX, Kind
 
 LOCK_SUFFIX = f"{PACK_SUFFIX}.lock"
 
@@ -27,13 +27,19 @@ class Channel(NamedTuple):
         folder = Path(path)
         if folder.name in ("", ".."):
             folder = Path(target_of(folder))
-        if _is_pack_name(folder.name) and not is_folder(folder):
-            folder = folder.with_name(folder.name.removesuffix(PACK_SUFFIX))
+        if (name := _channel_packed_in(folder.name)) and not is_folder(folder):
+            folder = folder.with_name(name)
         return cls(folder)
 
+    def pack(self, kind: Kind) -> Path:
+        return self.beside(kind.suffix)
+
     @property
-    def pack(self) -> Path:
-        return self.beside(PACK_SUFFIX)
+    def packs(self) -> list[Path]:
+        return [self.pack(kind) for kind in KINDS]
+
+    def has_pack(self) -> bool:
+        return any(map(is_taken, self.packs))
 
     @property
     def metainfo_folder(self) -> Path:
@@ -58,17 +64,15 @@ def channels_in(data: Path) -> Iterator[Channel]:
     with os.scandir(data) as listing:
         entries = list(listing)
     folders = {e.name for e in entries if e.is_dir(follow_symlinks=False)}
-    packed = {
-        e.name.removesuffix(PACK_SUFFIX) for e in entries if _is_pack_name(e.name) and e.name not in folders
-    }
+    packed = {name for e in entries if e.name not in folders and (name := _channel_packed_in(e.name))}
     for name in sorted(packed.union(folders, (e.name for e in entries if e.is_symlink()))):
         if name in packed or (not name.endswith(LOCK_SUFFIX) and _may_hold_frames(data / name)):
             yield Channel(data / name)
 
 
-def _is_pack_name(name: str) -> bool:
-    stem = name.removesuffix(PACK_SUFFIX)
-    return stem not in (name, "", ".", "..") and not name.startswith("._")
+def _channel_packed_in(file_name: str) -> str | None:
+    name, suffix = os.path.splitext(file_name)
+    return name if any(suffix == kind.suffix for kind in KINDS) and not name.startswith("._") else None
 
 
 def _may_hold_frames(folder: Path) -> bool:

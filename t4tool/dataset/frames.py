@@ -13,35 +13,34 @@ from t4tool.errors import DamagedPackError, DataError, SuspectPackError
 from t4tool.pack.file import PackFile
 from t4tool.pack.index import FRAME_SUFFIX
 from t4tool.pack.layout import MAX_FRAME_BYTES
+from t4tool.pack.packs import Packs
 
 Rows = dict[str, dict[str, Any]]
 
 
-def open_pack(channel: Channel, sample_data: list[Any] | None = None) -> PackFile | None:
-    """Open the channel's pack, if it has one, for lookups by name. A suspect pack is an error.
+def open_pack(channel: Channel, sample_data: list[Any] | None = None) -> Packs | None:
+    """Open the channel's packs, if it has any, for lookups by name. A suspect pack is an error.
 
     Pass `sample_data` if that table is parsed already. The frames are in `pack.index.entries`.
     """
-    try:
-        pack = PackFile(channel.pack)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    try:
-        require_real_names(pack, channel, sample_data)
-    except BaseException:
-        pack.close()
-        raise
+    if pack := Packs.open(channel.packs):
+        try:
+            for file in pack.files:
+                require_real_names(file, channel, sample_data)
+        except BaseException:
+            pack.close()
+            raise
     return pack
 
 
 def require_real_names(pack: PackFile, channel: Channel, sample_data: list[Any] | None = None) -> None:
     if pack.index.may_have_synthetic_names:
         rows = read_rows(channel) if sample_data is None else rows_of(channel, sample_data)
-        if evidence := find_suspicion(pack, channel, rows, channel.loose_names()):
-            raise suspect_error(pack, evidence)
+        if error := find_suspicion(pack, channel, rows, channel.loose_names()):
+            raise error
 
 
-def suspect_error(pack: PackFile, evidence: str) -> SuspectPackError:
+def _suspect(pack: PackFile, evidence: str) -> SuspectPackError:
     return SuspectPackError(
         f"{pack.path}: suspect pack: its frames are numbered by position, not named after their files "
         f"({evidence}); mend the names with `t4tool repack`"
@@ -73,8 +72,10 @@ def rows_of(channel: Channel, sample_data: list[Any]) -> Rows:
     return rows
 
 
-def find_suspicion(pack: PackFile, channel: Channel, rows: Rows, loose: Iterable[str]) -> str | None:
-    """Say what shows that the pack's names are synthetic and wrong, if anything does.
+def find_suspicion(
+    pack: PackFile, channel: Channel, rows: Rows, loose: Iterable[str]
+) -> SuspectPackError | None:
+    """Return the error to raise if the pack's names are synthetic and wrong.
 
     The table decides. Without one, the `loose` frames do; those known to match need not be passed.
     """
@@ -84,12 +85,12 @@ def find_suspicion(pack: PackFile, channel: Channel, rows: Rows, loose: Iterable
     if rows:
         lacking, extra = rows.keys() - entries.keys(), entries.keys() - rows.keys()
         if lacking and extra:
-            return f"sample_data.json names {min(lacking)} but not {min(extra)}"
+            return _suspect(pack, f"sample_data.json names {min(lacking)} but not {min(extra)}")
         return None
     for packed, files in group_by_content(pack, channel, loose):
         strays = set(files).difference(packed)
         if strays and entries[packed[0]].n_points:
-            return f"the file {min(strays)} is stored as {packed[0]}"
+            return _suspect(pack, f"the file {min(strays)} is stored as {packed[0]}")
     return None
 
 

@@ -129,7 +129,7 @@ class _Folder:
 
 def _is_channel(channel: Channel) -> bool:
     try:
-        return is_taken(channel.pack) or bool(channel.loose_names())
+        return channel.has_pack() or bool(channel.loose_names())
     except PermissionError:
         return False  # it may as well be a dataset; the search reports it when it gets there
 

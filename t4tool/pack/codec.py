@@ -52,20 +52,27 @@ def _compress(rows: Bytes, shape: Shape, level: int | None) -> Blob:
     return Blob(data, shape.n_points, shape.dtypes)
 
 
+def require_size(blob: Blob) -> None:
+    """Check the size that the index claims, before any memory is spent on it."""
+    size, claimed = zstd.content_size(blob.data), blob.n_points * point_bytes(blob.dtypes)
+    if size != claimed:
+        raise DamagedPackError(f"it holds {size:,} bytes where the index says {claimed:,}")
+
+
 def decode_into(blob: Blob, out: Bytes) -> None:
     shape = _shape(blob.n_points, blob.dtypes)
-    shape.join(_planes(blob.data, shape), out)
+    shape.join(_planes(blob, shape), out)
 
 
 def decodes_to(blob: Blob, rows: Bytes) -> bool:
     """Tell whether `blob` holds exactly `rows`. Damage is an error, whatever `rows` is."""
     shape = _shape(blob.n_points, blob.dtypes)
-    planes = _planes(blob.data, shape)
+    planes = _planes(blob, shape)
     return len(rows) == shape.rows_bytes and shape.joins_to(planes, rows)
 
 
 def check(blob: Blob) -> None:
-    _planes(blob.data, _shape(blob.n_points, blob.dtypes))
+    _planes(blob, _shape(blob.n_points, blob.dtypes))
 
 
 def to_planes(rows: Bytes, dtypes: tuple[str, ...]) -> bytes:
@@ -97,12 +104,10 @@ def decompress_index(data: Bytes, max_bytes: int) -> bytes:
     return bytes(content)
 
 
-def _planes(data: Bytes, shape: Shape) -> memoryview:
-    size = zstd.content_size(data)
-    if size != shape.planes_bytes:
-        raise DamagedPackError(f"it holds {size:,} bytes where the index says {shape.planes_bytes:,}")
-    planes = scratch("planes", size)
-    zstd.decompress_into(data, planes)
+def _planes(blob: Blob, shape: Shape) -> memoryview:
+    require_size(blob)
+    planes = scratch("planes", shape.planes_bytes)
+    zstd.decompress_into(blob.data, planes)
     return planes
 
 

@@ -5,11 +5,12 @@ import stat
 import struct
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from t4tool.errors import DamagedPackError, DataError, NewerPackError, naming, some
-from t4tool.pack import codec
-from t4tool.pack.index import MAGIC, MAX_INDEX_BYTES, VERSION, Entry, Index, parse_index
+from t4tool.pack import codec, dense
+from t4tool.pack.index import MAX_INDEX_BYTES, Entry, Index, parse_index
+from t4tool.pack.kinds import DENSE, KINDS, MAGIC_BYTES, VERSION, Kind
 from t4tool.pack.scratch import scratch
 
 T = TypeVar("T")
@@ -19,6 +20,16 @@ _ZSTD_HEADER_BYTES = 5  # up to the flag that announces a checksum
 _DAMAGE_CURE = (
     "restore it from a backup, or save its intact frames with `t4tool unpack`, move it aside and pack again"
 )
+
+
+class _Codec(Protocol):
+    def require_size(self, blob: codec.Blob) -> None: ...
+
+    def decode_into(self, blob: codec.Blob, out: memoryview) -> None: ...
+
+    def decodes_to(self, blob: codec.Blob, rows: memoryview) -> bool: ...
+
+    def check(self, blob: codec.Blob) -> None: ...
 
 
 def signature(status: os.stat_result) -> tuple[int, int, int, int]:
@@ -73,10 +84,10 @@ class PackFile:
     def read_index(self, *, salvage: bool = False) -> Index:
         """Read and check the index. With `salvage`, damage to the start of the file is no obstacle."""
         try:
-            offset, size = self._locate_index(salvage)
+            kind, offset, size = self._locate_index(salvage)
             stored = self.stored(offset, size)
             content = codec.decompress_index(stored, MAX_INDEX_BYTES)
-            return parse_index(content, offset, codec.has_checksum(stored))
+            return parse_index(content, kind, offset, codec.has_checksum(stored))
         except DamagedPackError as cause:
             raise DamagedPackError(
                 f"{self.path}: damaged pack: {cause}; restore it from a backup or, if the loose frames "
@@ -88,22 +99,27 @@ class PackFile:
                 "reads; upgrade t4tool, or move it aside to pack the loose frames again"
             ) from None
 
-    def _locate_index(self, salvage: bool) -> tuple[int, int]:
+    def _locate_index(self, salvage: bool) -> tuple[Kind, int, int]:
         trailer_offset = self.status.st_size - TRAILER.size
-        if trailer_offset < len(MAGIC):
+        if trailer_offset < MAGIC_BYTES:
             raise DamagedPackError(f"it is only {self.status.st_size} bytes long")
         offset, size, tail = TRAILER.unpack(self.stored(trailer_offset, TRAILER.size))
-        head = bytes(self.stored(0, len(MAGIC)))
+        head = bytes(self.stored(0, MAGIC_BYTES))
+        kind = next((kind for kind in KINDS if kind.magic == tail), None)
         # A flipped bit changes one magic; a newer format changes both, or drops the second.
-        if head[:-2] == MAGIC[:-2] and head > MAGIC and tail != MAGIC:
+        if not kind and any(head[:-2] == known.magic[:-2] and head > known.magic for known in KINDS):
             raise NewerPackError(int.from_bytes(head[-2:], "big"))
-        if head != MAGIC and not salvage:
+        if not salvage and all(head != known.magic for known in ([kind] if kind else KINDS)):
             raise DamagedPackError("it does not start like a pack")
-        if tail != MAGIC:
+        if not kind:
             raise DamagedPackError("its end is missing or overwritten, as after a broken copy")
-        if offset < len(MAGIC) or offset + size > trailer_offset or size > MAX_INDEX_BYTES:
+        if offset < MAGIC_BYTES or offset + size > trailer_offset or size > MAX_INDEX_BYTES:
             raise DamagedPackError("its trailer does not point at an index")
-        return offset, size
+        if any(self.path.suffix == other.suffix for other in KINDS if other is not kind):
+            raise DataError(
+                f"{self.path}: a {kind.codec} pack under another kind's name; rename it to {kind.suffix}"
+            )
+        return kind, offset, size
 
     def stored(self, offset: int, size: int) -> memoryview:
         """Return bytes of the file, valid until this thread's next read of a pack."""
@@ -113,31 +129,37 @@ class PackFile:
                 raise DamagedPackError("the file has shrunk since it was opened")
         return out
 
-    def read_into(self, entry: Entry, out: memoryview) -> None:
-        self._decode(entry, lambda blob: codec.decode_into(blob, out))
+    def read_into(self, entry: Entry, allocate: Callable[[], memoryview]) -> memoryview:
+        """Decode a frame into what `allocate` gives, which is asked only if the frame's size is right."""
+
+        def decode(coder: _Codec, blob: codec.Blob) -> memoryview:
+            coder.require_size(blob)
+            coder.decode_into(blob, rows := allocate())
+            return rows
+
+        return self._decode(entry, decode)
 
     def read(self, entry: Entry) -> memoryview:
         """Return the bytes of a frame's file, valid until this thread's next `read`."""
-        rows = scratch("packed frame", entry.raw_bytes)
-        self.read_into(entry, rows)
-        return rows
+        return self.read_into(entry, lambda: scratch("packed frame", entry.raw_bytes))
 
     def matches(self, entry: Entry, rows: memoryview) -> bool:
-        return self._decode(entry, lambda blob: codec.decodes_to(blob, rows))
+        return self._decode(entry, lambda coder, blob: coder.decodes_to(blob, rows))
 
     def check(self, entry: Entry) -> None:
-        self._decode(entry, codec.check)
+        self._decode(entry, lambda coder, blob: coder.check(blob))
 
     def has_checksum(self, entry: Entry) -> bool:
         """Ask the blob itself, where `Entry.checksum` only repeats the index."""
-        return codec.has_checksum(self.stored(entry.offset, _ZSTD_HEADER_BYTES))
+        return entry.codec == DENSE.codec or codec.has_checksum(self.stored(entry.offset, _ZSTD_HEADER_BYTES))
 
-    def _decode(self, entry: Entry, decode: Callable[[codec.Blob], T]) -> T:
+    def _decode(self, entry: Entry, decode: Callable[[_Codec, codec.Blob], T]) -> T:
         try:
-            return decode(codec.Blob(self.stored(entry.offset, entry.size), entry.n_points, entry.dtypes))
+            blob = codec.Blob(self.stored(entry.offset, entry.size), entry.n_points, entry.dtypes)
+            return decode(dense if entry.codec == DENSE.codec else codec, blob)
         except DamagedPackError as cause:
             raise damaged_frames(self.path, [f"{entry.name} ({cause})"]) from None
 
 
-def damaged_frames(path: Path, names: Collection[str], cure: str = _DAMAGE_CURE) -> DamagedPackError:
+def damaged_frames(path: Path | str, names: Collection[str], cure: str = _DAMAGE_CURE) -> DamagedPackError:
     return DamagedPackError(f"{path}: damaged pack: cannot decode {some(names, len(names))}; {cure}")

@@ -7,12 +7,9 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from t4tool.errors import DamagedPackError, DataError, NewerPackError
+from t4tool.pack.kinds import MAGIC_BYTES, V1, VERSION, Kind
 from t4tool.pack.layout import MAX_COLUMNS, MAX_FRAME_BYTES, point_bytes
 
-FORMAT = "t4pack"
-VERSION = 1
-MAGIC = b"T4PACK\x00\x01"
-PACK_SUFFIX = ".pack"
 FRAME_SUFFIX = ".pcd.bin"
 MAX_INDEX_BYTES = 256 << 20
 MAX_NAME_BYTES = 255
@@ -26,24 +23,27 @@ class Entry(NamedTuple):
     dtypes: tuple[str, ...]
     checksum: bool = True
     unvouched: bool = False  # the checksum was added later, with nothing to check the frame against
+    codec: str = V1.codec
 
     @property
     def raw_bytes(self) -> int:
         return self.n_points * len(self.dtypes) * 4
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self, kind: Kind) -> dict[str, Any]:
         return {
             "name": self.name,
             "offset": self.offset,
             "size": self.size,
             "n_points": self.n_points,
             "dtypes": list(self.dtypes),
+            **({} if kind == V1 else {"codec": self.codec}),
             **({} if self.checksum else {"checksum": False}),
             **({"unvouched": True} if self.unvouched else {}),
         }
 
 
 class Index(NamedTuple):
+    kind: Kind
     fields: tuple[str, ...]
     entries: dict[str, Entry]  # by name, in the index's order
     generator: str | None = None  # set only if every name is known to be the frame's own
@@ -80,25 +80,25 @@ def is_frame_name(name: object) -> bool:
 
 def dump_index(index: Index) -> bytes:
     document = {
-        "format": FORMAT,
+        "format": index.kind.format,
         "version": VERSION,
         "n_frames": len(index.entries),
         "fields": index.fields,
-        "frames": [entry.as_json() for entry in index.entries.values()],
+        "frames": [entry.as_json(index.kind) for entry in index.entries.values()],
         **({"generator": index.generator} if index.generator else {}),
         **({"encoding": index.encoding} if index.encoding else {}),
     }
     return json.dumps(document, separators=(",", ":")).encode()
 
 
-def parse_index(content: bytes, blobs_end: int, has_checksum: bool) -> Index:
+def parse_index(content: bytes, kind: Kind, blobs_end: int, has_checksum: bool) -> Index:
     """Parse and check an index. Blobs have a checksum if the index has, unless their entry denies it."""
     try:
         document = json.loads(content)
     except (ValueError, RecursionError):
         raise DamagedPackError("its index is not JSON") from None
-    if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise DamagedPackError(f"its index is not that of a {FORMAT}")
+    if not isinstance(document, dict) or document.get("format") != kind.format:
+        raise DamagedPackError(f"its index is not that of a {kind.format}")
     version = document.get("version")
     if type(version) is int and version > VERSION:
         raise NewerPackError(version)
@@ -107,7 +107,7 @@ def parse_index(content: bytes, blobs_end: int, has_checksum: bool) -> Index:
         raise DamagedPackError("its index lacks a valid version, fields or frames")
 
     known_dtypes: dict[tuple[str, ...], tuple[str, ...]] = {}
-    entries = [_parse_entry(frame, has_checksum, known_dtypes) for frame in document["frames"]]
+    entries = [_parse_entry(frame, kind, has_checksum, known_dtypes) for frame in document["frames"]]
     by_name = {entry.name: entry for entry in entries}
     if len(by_name) != len(entries):
         raise DamagedPackError("its index names a frame twice")
@@ -116,14 +116,17 @@ def parse_index(content: bytes, blobs_end: int, has_checksum: bool) -> Index:
     if len(set(map(len, known_dtypes))) > 1:
         raise DamagedPackError("its frames differ in width")
     spans = sorted((entry.offset, entry.offset + entry.size) for entry in entries)
-    if any(end > start for (_, end), (start, _) in pairwise([(0, len(MAGIC)), *spans, (blobs_end, 0)])):
+    if any(end > start for (_, end), (start, _) in pairwise([(0, MAGIC_BYTES), *spans, (blobs_end, 0)])):
         raise DamagedPackError("its index puts frames on top of each other or outside the file")
     generator, encoding = (_text(document.get(key)) for key in ("generator", "encoding"))
-    return Index(tuple(document["fields"]), by_name, generator, encoding)
+    return Index(kind, tuple(document["fields"]), by_name, generator, encoding)
 
 
 def _parse_entry(
-    frame: dict[str, Any], has_checksum: bool, known_dtypes: dict[tuple[str, ...], tuple[str, ...]]
+    frame: dict[str, Any],
+    kind: Kind,
+    has_checksum: bool,
+    known_dtypes: dict[tuple[str, ...], tuple[str, ...]],
 ) -> Entry:
     name = frame.get("name", "")
     if not is_frame_name(name):
@@ -140,7 +143,11 @@ def _parse_entry(
     if n_points * len(dtypes) * 4 > MAX_FRAME_BYTES or size > 2 * MAX_FRAME_BYTES:
         raise DamagedPackError(f"its index puts {name} over the limit of {MAX_FRAME_BYTES:,} bytes a frame")
     checksum = has_checksum and frame.get("checksum") is not False
-    return Entry(sys.intern(name), offset, size, n_points, dtypes, checksum, bool(frame.get("unvouched")))
+    codec = V1.codec if kind == V1 else frame.get("codec")
+    if codec not in (V1.codec, kind.codec):
+        raise DamagedPackError(f"its index gives {name} an unknown codec")
+    unvouched = bool(frame.get("unvouched"))
+    return Entry(sys.intern(name), offset, size, n_points, dtypes, checksum, unvouched, sys.intern(codec))
 
 
 def _parse_dtypes(dtypes: Any, name: str) -> tuple[str, ...]:

@@ -16,9 +16,8 @@ Points = NDArray[np.float32]
 
 
 def read_array(pack: PackFile, entry: Entry) -> Points:
-    points = np.empty((entry.n_points, len(entry.dtypes)), np.float32)
-    pack.read_into(entry, bytes_of(points))
-    return points
+    rows = pack.read_into(entry, lambda: np.empty(entry.raw_bytes, np.uint8).data)
+    return np.frombuffer(rows, np.float32).reshape(entry.n_points, len(entry.dtypes))
 
 
 def bytes_of(points: Points) -> memoryview:
@@ -51,7 +50,7 @@ class PackReader:
     @property
     def frames(self) -> list[dict[str, Any]]:
         """The entries of the index."""
-        return [entry.as_json() for entry in self._index.entries.values()]
+        return [entry.as_json(self._index.kind) for entry in self._index.entries.values()]
 
     def __len__(self) -> int:
         return len(self._names)

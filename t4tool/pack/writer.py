@@ -4,23 +4,21 @@ from collections.abc import Callable, Mapping
 
 from t4tool.errors import DataError
 from t4tool.pack import codec
+from t4tool.pack.encoding import Encoded
 from t4tool.pack.file import TRAILER, PackFile
-from t4tool.pack.index import MAGIC, MAX_INDEX_BYTES, Entry, Index, dump_index
+from t4tool.pack.index import MAX_INDEX_BYTES, Entry, Index, dump_index
+from t4tool.pack.kinds import MAGIC_BYTES, Kind
 from t4tool.version import __version__
 
 _COPY_BYTES = 4 << 20
 
 
-def encoding_name(level: int | None) -> str:
-    return "v1" if level is None else f"zstd-{level}"
-
-
 class PackWriter:
-    def __init__(self, write: Callable[[bytes | memoryview], None]) -> None:
-        self._write = write
+    def __init__(self, write: Callable[[bytes | memoryview], None], kind: Kind) -> None:
+        self._write, self._kind = write, kind
         self._entries: dict[str, Entry] = {}
         self.size = 0
-        self._append(MAGIC)
+        self._append(kind.magic)
 
     def _append(self, data: bytes | memoryview) -> int:
         offset = self.size
@@ -30,20 +28,22 @@ class PackWriter:
 
     def keep(self, pack: PackFile, entries: Mapping[str, Entry]) -> None:
         """Start with blobs of `pack`, under the names in `entries`. Other tools store their offsets."""
-        assert self.size == len(MAGIC)
+        assert self.size == MAGIC_BYTES
         end = max((entry.offset + entry.size for entry in entries.values()), default=0)
         while self.size < end:
             self._append(pack.stored(self.size, min(_COPY_BYTES, end - self.size)))
         for name, entry in entries.items():
             self._entries[name] = entry._replace(name=name, checksum=pack.has_checksum(entry))
 
-    def add(self, name: str, blob: codec.Blob, *, unvouched: bool = False) -> None:
-        offset = self._append(blob.data)
-        self._entries[name] = Entry(name, offset, len(blob.data), blob.n_points, blob.dtypes, True, unvouched)
+    def add(self, name: str, frame: Encoded, *, unvouched: bool = False) -> None:
+        data, n_points, dtypes = frame.blob
+        self._entries[name] = Entry(
+            name, self._append(data), len(data), n_points, dtypes, True, unvouched, frame.codec
+        )
 
     def finish(self, fields: tuple[str, ...], encoding: str | None, *, real_names: bool) -> Index:
         generator = f"t4tool {__version__}" if real_names else None
-        index = Index(fields, dict(sorted(self._entries.items())), generator, encoding)
+        index = Index(self._kind, fields, dict(sorted(self._entries.items())), generator, encoding)
         content = dump_index(index)
         if len(content) > MAX_INDEX_BYTES:
             raise DataError(
@@ -51,5 +51,5 @@ class PackWriter:
                 "bytes; split the channel"
             )
         stored = codec.compress_index(content)
-        self._append(TRAILER.pack(self._append(stored), len(stored), MAGIC))
+        self._append(TRAILER.pack(self._append(stored), len(stored), self._kind.magic))
         return index

@@ -1,0 +1,19 @@
+/* Coding a section's values against their predictions. Each decoder returns 0 on malformed input. */
+#ifndef T4_DENSE_CODING_H
+#define T4_DENSE_CODING_H
+
+#include "entropy.h"
+#include "model.h"
+
+#define MAX_NUMBERS_PER_POINT 10
+#define MAX_MODEL_FIELDS (7 * MAX_KNOTS + N_STRIDES + 16)
+
+/* x, y and z, with the model before them. Both fill the section's `moods`; decoding also its `lasers`. */
+void t4_encode_points(Coder *coder, Section *section, Model *model);
+int t4_decode_points(Coder *coder, Section *section);
+
+/* One of the other columns, after the points. */
+void t4_encode_column(Coder *coder, const Section *section, size_t column);
+int t4_decode_column(Coder *coder, const Section *section, size_t column);
+
+#endif

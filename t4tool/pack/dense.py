@@ -1,0 +1,73 @@
+"""The dense codec for one frame, with the calls of `codec`. Errors give only their cause."""
+
+import struct
+import zlib
+from contextlib import suppress
+
+from t4tool import native
+from t4tool.errors import DamagedPackError
+from t4tool.native import Bytes
+from t4tool.pack.codec import Blob
+from t4tool.pack.layout import MIN_COLUMNS
+from t4tool.pack.scratch import scratch
+
+_HEADER = struct.Struct("<III")  # points, columns, and the CRC-32 of the rows
+
+
+def encode(rows: Bytes, width: int, max_bytes: int) -> Blob | None:
+    """Return a blob that has been seen to decode to `rows`, if one of at most `max_bytes` can be made."""
+    n_points = len(rows) // (4 * width)
+    if not _is_possible(n_points, width) or max_bytes <= _HEADER.size:
+        return None
+    out = scratch("dense blob", max_bytes - _HEADER.size)
+    size = native.dense_encode(rows, width, _workspace(n_points, decoding=False), out)
+    if not size:
+        return None
+    blob = Blob(_HEADER.pack(n_points, width, zlib.crc32(rows)) + out[:size], n_points, ("f4s",) * width)
+    with suppress(DamagedPackError):
+        if decodes_to(blob, rows):
+            return blob
+    return None
+
+
+def require_size(blob: Blob) -> None:
+    shape = blob.n_points, len(blob.dtypes)
+    if (
+        len(blob.data) < _HEADER.size
+        or _HEADER.unpack_from(blob.data)[:2] != shape
+        or not _is_possible(*shape)
+    ):
+        raise DamagedPackError("its size is not the one in the index")
+
+
+def decode_into(blob: Blob, out: Bytes) -> None:
+    require_size(blob)
+    workspace = _workspace(blob.n_points, decoding=True)
+    if not native.dense_decode(memoryview(blob.data)[_HEADER.size :], len(blob.dtypes), workspace, out):
+        raise DamagedPackError("it is malformed")
+    if zlib.crc32(out) != _HEADER.unpack_from(blob.data)[2]:
+        raise DamagedPackError("its checksum does not match")
+
+
+def decodes_to(blob: Blob, rows: Bytes) -> bool:
+    return native.are_equal(_decoded(blob), rows)
+
+
+def check(blob: Blob) -> None:
+    _decoded(blob)
+
+
+def _decoded(blob: Blob) -> memoryview:
+    require_size(blob)
+    rows = scratch("dense rows", 4 * blob.n_points * len(blob.dtypes))
+    decode_into(blob, rows)
+    return rows
+
+
+def _is_possible(n_points: int, width: int) -> bool:
+    return 0 < n_points <= native.DENSE_MAX_POINTS and width >= MIN_COLUMNS
+
+
+def _workspace(n_points: int, *, decoding: bool) -> memoryview:
+    purpose = "dense decoder" if decoding else "dense encoder"
+    return scratch(purpose, native.dense_workspace_bytes(n_points, decoding))

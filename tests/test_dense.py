@@ -1,0 +1,258 @@
+"""The dense codec, and channels that have a dense pack or both kinds."""
+
+import os
+import shutil
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import t4tool as library
+from tests.channels import (
+    DATA,
+    NOW,
+    assert_fails,
+    assert_succeeds,
+    blobs_of,
+    damage,
+    dense_of,
+    entries_of,
+    frame,
+    loose,
+    make_channel,
+    name_of,
+    pack_of,
+    packed,
+    records,
+    snapshot,
+    upstream_channel,
+    write_table,
+)
+from tests.synthetic import make_dataset, simulate_scan
+
+DENSE = ("--codec", "dense")
+
+
+def read_all(pack):
+    with library.PackReader(pack) as reader:
+        return {name: reader.read_frame_by_name(name).tobytes() for name in reader.names}
+
+
+def round_trip(path, points):
+    """Write one frame to a dense pack, check that it comes back, and return its entry."""
+    library.write_pack(path, [points], library.PackLayout.from_num_pts_feats(points.shape[1]))
+    assert read_all(path) == {name_of(0): points.tobytes()}
+    return entries_of(path)[name_of(0)]
+
+
+def scans(count=2, points=3000):
+    return {name_of(i): simulate_scan(i, points=points).tobytes() for i in range(count)}
+
+
+class TestCodec:
+    def test_the_golden_pack_of_version_1_opens(self):
+        folder = DATA / "golden/dense-1/LIDAR"
+        assert {entry["codec"] for entry in entries_of(dense_of(folder)).values()} == {"dense", "v1"}
+        assert read_all(dense_of(folder)) == loose(folder)
+
+    @pytest.mark.parametrize("columns", [4, 5, 6, 7])
+    def test_a_moving_sensor_takes_half_the_bytes_of_v1(self, tmp_path, columns):
+        points = simulate_scan(3, points=30_000, columns=columns)
+        entry = round_trip(tmp_path / "x.dpack", points)
+        assert entry["codec"] == "dense"
+        assert entry["size"] < round_trip(tmp_path / "x.pack", points)["size"] / 2
+
+    def test_several_sensors_and_other_points_share_a_frame(self, tmp_path):
+        first, second = (simulate_scan(i, points=20_000) for i in (0, 9))
+        second[:, :3] = second[:, [1, 0, 2]] + np.float32([0.3, -1, -0.8])  # which spins the other way
+        noise = np.frombuffer(frame(0, 3000), np.float32).reshape(-1, 5)
+        parts = [first, noise, second]
+        apart = sum(round_trip(tmp_path / "x.dpack", part)["size"] for part in parts)
+        assert round_trip(tmp_path / "x.dpack", np.concatenate(parts))["size"] < 1.1 * apart
+
+    @pytest.mark.parametrize("has_rings", [True, False])
+    def test_firing_order_and_dual_returns_cost_little(self, tmp_path, has_rings):
+        by_ring = simulate_scan(points=30_000, columns=7)
+        fired = by_ring[np.argsort(by_ring[:, 6], kind="stable"), :5]
+        if not has_rings:
+            fired[:, 4] = -1
+        size = round_trip(tmp_path / "x.dpack", np.repeat(fired, 2, axis=0))["size"]
+        assert size < 1.35 * round_trip(tmp_path / "x.dpack", by_ring[:, :5].copy())["size"]
+
+    @settings(max_examples=25)
+    @given(
+        spoilt=st.lists(
+            st.tuples(st.integers(0, 14_999), st.integers(1, 12), st.integers(0, 2**32 - 1)), max_size=20
+        ),
+        special=st.sampled_from(
+            [0, 0x80000000, 1, 0x7FC00001, 0xFF800001, 0x7F800000, 0x7F7FFFFF, 0x4F000000]
+        ),
+        seed=st.integers(0, 99),
+    )
+    def test_any_bits_among_real_points_come_back(self, tmp_path, spoilt, special, seed):
+        points = simulate_scan(points=3000, seed=seed)
+        words = points.view(np.uint32).reshape(-1)
+        for start, count, bits in spoilt:
+            words[start : start + count] = special if bits % 2 else bits
+        assert round_trip(tmp_path / "x.dpack", points)["codec"] == "dense"
+
+    @pytest.mark.parametrize("width", [4, 5, 64])
+    @pytest.mark.parametrize("n_points", [0, 1, 2000])
+    @pytest.mark.parametrize("byte", [None, 0, 0x3F, 0xFF])
+    def test_what_no_model_helps_is_no_larger_than_in_v1(self, tmp_path, width, n_points, byte):
+        size = 4 * width * n_points
+        content = np.random.default_rng(0).bytes(size) if byte is None else bytes([byte]) * size
+        points = np.frombuffer(content, np.float32).reshape(-1, width)
+        assert (
+            round_trip(tmp_path / "x.dpack", points)["size"]
+            <= round_trip(tmp_path / "x.pack", points)["size"]
+        )
+
+    def test_a_damaged_blob_gives_an_error_or_the_right_points(self, tmp_path):
+        path, points = tmp_path / "x.dpack", simulate_scan(points=1200)
+        entry, n_errors = round_trip(path, points), 0
+        assert entry["codec"] == "dense"
+        with open(path, "r+b", buffering=0) as file, library.PackReader(path) as reader:
+            for offset in range(entry["offset"], entry["offset"] + entry["size"]):
+                (byte,) = os.pread(file.fileno(), 1, offset)
+                os.pwrite(file.fileno(), bytes([byte ^ 1 << offset % 8]), offset)
+                try:
+                    assert reader.read_frame(0).tobytes() == points.tobytes()
+                except library.DamagedPackError:
+                    n_errors += 1
+                os.pwrite(file.fileno(), bytes([byte]), offset)
+        assert n_errors > 0.8 * entry["size"]
+
+    def test_recorded_scans(self, t4tool, shared, tmp_path):
+        for source in sorted(path for path in (shared / "data/scans").iterdir() if path.is_dir()):
+            make_channel(tmp_path, loose(source), source.name)
+        *v1, _ = records(t4tool("pack", "--json", tmp_path))
+        *dense, _ = records(t4tool("repack", "--json", *DENSE, tmp_path))
+        assert_succeeds(t4tool("verify", tmp_path))
+        for before, after in zip(v1, dense, strict=True):
+            assert after["packed_bytes"] < 1.005 * before["packed_bytes"]
+            assert after["raw_bytes"] > 3.1 * after["packed_bytes"]
+
+
+class TestCommands:
+    def test_every_command_works_on_a_dense_pack(self, t4tool, tmp_path):
+        root = make_dataset(tmp_path / "scene", frames=3, points=3000)
+        folder, before = root / "data/LIDAR_CONCAT", snapshot(tmp_path / "scene")
+        frames = loose(folder)
+        assert_succeeds(t4tool("pack", *DENSE, "--delete-loose", root, *NOW), "PACKED", "DELETED")
+        assert sorted(path.name for path in folder.parent.glob("*pack")) == ["LIDAR_CONCAT.dpack"]
+        assert_succeeds(t4tool("verify", dense_of(folder)), "VERIFIED")
+        assert_succeeds(t4tool("info", root), "(dense)")
+        assert t4tool("sanity", root).returncode == 0
+        assert_succeeds(t4tool("convert-v0", root, "--out", tmp_path / "out", "--files", "copy"))
+        assert loose(tmp_path / "out/data/LIDAR_CONCAT") == frames
+        assert not list((tmp_path / "out").rglob("*pack"))
+        assert library.find_pack(folder / name_of(1)) == str(dense_of(folder))
+        assert library.read_points(folder / name_of(1)).tobytes() == frames[name_of(1)]
+        assert_succeeds(t4tool("unpack", root))
+        dense_of(folder).unlink()
+        assert snapshot(tmp_path / "scene") == before
+
+    def test_repacking_there_and_back_gives_fresh_packs(self, t4tool, tmp_path):
+        folder = make_channel(tmp_path, scans())
+        t4tool("pack", *DENSE, "-j", 1, folder)
+        fresh_dense = dense_of(folder).read_bytes()
+        assert_succeeds(t4tool("pack", "--overwrite", "--codec", "v1", "--delete-loose", folder, *NOW))
+        fresh_v1 = snapshot(tmp_path)
+        pack_of(folder).chmod(0o640)
+        assert_succeeds(t4tool("repack", *DENSE, folder), "re-encoded as dense")
+        assert snapshot(folder.parent) == {"LIDAR.dpack": fresh_dense}
+        assert dense_of(folder).stat().st_mode & 0o777 == 0o640
+        assert_succeeds(t4tool("repack", *DENSE, folder), "SKIP")
+        assert_succeeds(t4tool("repack", "--codec", "v1", folder))
+        assert snapshot(tmp_path) == fresh_v1
+
+    def test_a_plain_pack_keeps_to_the_kind_that_is_there(self, t4tool, tmp_path):
+        frames = scans(3)
+        folder = make_channel(tmp_path, dict(list(frames.items())[:2]))
+        t4tool("pack", *DENSE, folder)
+        make_channel(tmp_path, frames)
+        for command in ["pack"], ["pack", "--overwrite"]:
+            assert_succeeds(t4tool(*command, folder), "PACKED")
+            assert read_all(dense_of(folder)) == frames
+            assert not pack_of(folder).exists()
+
+    def test_a_dry_run_tries_the_codec(self, t4tool, tmp_path):
+        folder = make_channel(tmp_path, scans(8))
+        before = snapshot(tmp_path)
+        (note,) = records(t4tool("pack", *DENSE, "-n", "--json", folder))[0]["notes"]
+        assert snapshot(tmp_path) == before
+        made = records(t4tool("pack", *DENSE, "--json", folder))[0]
+        assert note.startswith("on 3 frames, dense gives ")
+        assert float(note.split()[5][:-1]) == pytest.approx(made["raw_bytes"] / made["packed_bytes"], rel=0.1)
+
+    def test_a_suspect_pack_is_mended_on_its_way_to_dense(self, t4tool, tmp_path):
+        folder = upstream_channel(tmp_path, "synthetic-shifted")
+        frames = loose(folder)
+        write_table(folder, frames)
+        shutil.rmtree(folder)
+        assert_succeeds(t4tool("repack", *DENSE, "-n", tmp_path), "names mended", "as dense")
+        assert_succeeds(t4tool("repack", *DENSE, tmp_path), "names mended", "4 frames marked unvouched")
+        assert read_all(dense_of(folder)) == frames
+
+    def test_a_damaged_pack_of_either_kind_is_never_given_up(self, t4tool, tmp_path):
+        folder = make_channel(tmp_path, scans())
+        t4tool("pack", *DENSE, "--delete-loose", folder, *NOW)
+        damage(dense_of(folder), name_of(1))
+        before = snapshot(tmp_path)
+        assert_fails(t4tool("repack", "--codec", "v1", folder), 1, "LIDAR.dpack", name_of(1))
+        assert snapshot(tmp_path) == before
+
+    def test_a_pack_under_the_other_suffix_is_refused(self, t4tool, tmp_path):
+        folder = make_channel(tmp_path, scans(1))
+        t4tool("pack", *DENSE, folder)
+        dense_of(folder).rename(pack_of(folder))
+        assert_fails(t4tool("pack", "--overwrite", folder), 1, "rename it to .dpack")
+
+
+class TestBothKinds:
+    @pytest.fixture
+    def folder(self, t4tool, tmp_path):
+        """Frame 0 is in the v1 pack and frame 1 in the dense one. Frame 2 was half copied for the first."""
+        frames = scans(3)
+        folder = make_channel(
+            tmp_path, {name_of(0): frames[name_of(0)], name_of(2): frames[name_of(2)][:2000]}
+        )
+        t4tool("pack", folder)
+        make_channel(tmp_path, frames)
+        assert_succeeds(t4tool("pack", *DENSE, "--delete-loose", folder, *NOW), "stay there")
+        return folder
+
+    def test_frames_are_looked_up_in_both(self, t4tool, folder):
+        assert {name: library.read_points(folder / name).tobytes() for name in scans(3)} == scans(3)
+        found = [library.find_pack(folder / name) for name in scans(3)]
+        assert found == list(map(str, [pack_of(folder), dense_of(folder), dense_of(folder)]))
+        assert records(t4tool("info", "--json", folder))[0]["packs"] == ["LIDAR.pack", "LIDAR.dpack"]
+        assert_succeeds(t4tool("verify", folder), "3 frames")
+        assert_succeeds(t4tool("unpack", folder))
+        assert loose(folder) == scans(3)
+
+    def test_a_plain_repack_merges_them_and_moves_no_v1_blob(self, t4tool, folder):
+        entry, blob = entries_of(pack_of(folder))[name_of(0)], blobs_of(pack_of(folder))[name_of(0)]
+        assert_succeeds(t4tool("repack", folder), "merged into LIDAR.pack")
+        assert (packed(folder), dense_of(folder).exists()) == (scans(3), False)
+        assert (entries_of(pack_of(folder))[name_of(0)], blobs_of(pack_of(folder))[name_of(0)]) == (
+            entry,
+            blob,
+        )
+
+    def test_they_can_merge_into_the_dense_one(self, t4tool, folder):
+        assert_succeeds(t4tool("repack", *DENSE, folder))
+        assert (read_all(dense_of(folder)), pack_of(folder).exists()) == (scans(3), False)
+
+    def test_two_versions_of_a_frame_are_never_chosen_between(self, t4tool, folder, tmp_path):
+        other = make_channel(tmp_path / "other", {name_of(1): simulate_scan(7, points=3000).tobytes()})
+        t4tool("pack", other)
+        shutil.copy(pack_of(other), pack_of(folder))
+        before = snapshot(tmp_path)
+        for command in ["verify"], ["repack"], ["repack", *DENSE]:
+            assert_fails(t4tool(*command, folder), 1, name_of(1), "differs", "LIDAR.dpack")
+        with pytest.raises(ValueError, match="differs"):
+            library.read_points(folder / name_of(1))
+        assert snapshot(tmp_path) == before
