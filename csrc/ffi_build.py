@@ -7,6 +7,8 @@ from pathlib import Path
 from cffi import FFI
 
 SOURCES = Path(__file__).resolve().parent
+# The dense format depends on each rounding. These come after CFLAGS, and so overrule them.
+_PLAIN_ARITHMETIC = ["-fno-fast-math", "-ffp-contract=off", "-fno-math-errno"]
 
 
 def _declarations() -> str:
@@ -30,7 +32,8 @@ ffibuilder.set_source(
     include_dirs=[str(SOURCES)],
     define_macros=[("Py_LIMITED_API", "0x030A0000")],
     py_limited_api=True,
-    extra_compile_args=["-std=c99", "-O3", "-g0", "-fvisibility=hidden", "-fno-wrapv", "-fno-math-errno"],
+    extra_compile_args=["-std=c99", "-O3", "-g0", "-fvisibility=hidden", "-fno-wrapv", *_PLAIN_ARITHMETIC],
+    libraries=["m"],
 )
 
 

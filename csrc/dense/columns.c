@@ -73,9 +73,7 @@ INLINE void code_each(Coder *coder, int decoding, const Section *section, size_t
 
 INLINE int code_runs(Coder *coder, int decoding, const Section *section, size_t column, uint32_t is_whole)
 {
-    uint32_t values[MAX_LASERS];
-    for (uint32_t laser = 0; laser < section->n_lasers; laser++)
-        values[laser] = bits_from(0, is_whole);
+    uint32_t numbers[MAX_LASERS] = {0}, values[MAX_LASERS] = {0};
     for (size_t point = 0;;) {
         size_t end = point;
         while (!decoding && end < section->n_points &&
@@ -88,10 +86,10 @@ INLINE int code_runs(Coder *coder, int decoding, const Section *section, size_t 
             set_value(section, point, column, values[section->lasers[point]]);
         if (point == section->n_points)
             return 1;
-        uint32_t *value = &values[section->lasers[point]];
-        uint32_t before = number_of(*value, is_whole);
-        uint32_t change = decoding ? 0 : number_of(value_at(section, point, column), is_whole) - before;
-        *value = bits_from(before + code_signed(coder, decoding, 1, 1, change, NULL), is_whole);
+        uint32_t *number = &numbers[section->lasers[point]], *value = &values[section->lasers[point]];
+        uint32_t change = decoding ? 0 : number_of(value_at(section, point, column), is_whole) - *number;
+        *number += code_signed(coder, decoding, 1, 1, change, NULL);
+        *value = bits_from(*number, is_whole);
         if (decoding)
             set_value(section, point, column, *value);
         point++;

@@ -1,7 +1,11 @@
 /* A frame as a row of sections, each the points of one sensor or points that fit no model. */
+#include <fenv.h>
+
 #include "../t4core.h"
 #include "coding.h"
 #include "fit.h"
+
+#define NEVER_INLINE __attribute__((noinline)) /* so that no arithmetic moves past fesetenv() */
 
 typedef struct {
     Tables *tables;
@@ -57,8 +61,8 @@ static uint8_t *encode_section(const Workspace *space, Section *section, Model *
     return out;
 }
 
-size_t t4_dense_encode(const uint8_t *rows, size_t n_points, size_t n_columns, uint8_t *workspace,
-                       uint8_t *blob, size_t blob_capacity)
+static NEVER_INLINE size_t encode_frame(const uint8_t *rows, size_t n_points, size_t n_columns,
+                                        uint8_t *workspace, uint8_t *blob, size_t blob_capacity)
 {
     Workspace space = lay_out(workspace, n_points, 0);
     Section rest = {
@@ -80,8 +84,8 @@ size_t t4_dense_encode(const uint8_t *rows, size_t n_points, size_t n_columns, u
     return out ? (size_t)(out - blob) : 0;
 }
 
-int t4_dense_decode(const uint8_t *blob, size_t blob_bytes, size_t n_points, size_t n_columns,
-                    uint8_t *workspace, uint8_t *rows)
+static NEVER_INLINE int decode_frame(const uint8_t *blob, size_t blob_bytes, size_t n_points,
+                                     size_t n_columns, uint8_t *workspace, uint8_t *rows)
 {
     Workspace space = lay_out(workspace, n_points, 1);
     const uint8_t *in = blob, *limit = blob + blob_bytes;
@@ -104,4 +108,32 @@ int t4_dense_decode(const uint8_t *blob, size_t blob_bytes, size_t n_points, siz
         begin += section.n_points;
     }
     return in == limit;
+}
+
+/* Another library in the process may have changed the rounding, or have tiny numbers flushed to zero. A blob
+ * made like that would pass its check here and fail everywhere else. Returns the caller's settings. */
+static fenv_t use_default_arithmetic(void)
+{
+    fenv_t callers;
+    fegetenv(&callers);
+    fesetenv(FE_DFL_ENV);
+    return callers;
+}
+
+size_t t4_dense_encode(const uint8_t *rows, size_t n_points, size_t n_columns, uint8_t *workspace,
+                       uint8_t *blob, size_t blob_capacity)
+{
+    fenv_t callers = use_default_arithmetic();
+    size_t blob_bytes = encode_frame(rows, n_points, n_columns, workspace, blob, blob_capacity);
+    fesetenv(&callers);
+    return blob_bytes;
+}
+
+int t4_dense_decode(const uint8_t *blob, size_t blob_bytes, size_t n_points, size_t n_columns,
+                    uint8_t *workspace, uint8_t *rows)
+{
+    fenv_t callers = use_default_arithmetic();
+    int is_valid = decode_frame(blob, blob_bytes, n_points, n_columns, workspace, rows);
+    fesetenv(&callers);
+    return is_valid;
 }

@@ -10,6 +10,11 @@
 #pragma STDC FP_CONTRACT OFF
 #elif !defined(__STRICT_ANSI__)
 #error "GCC fuses multiplications and additions unless it is given -std=c99"
+#elif __GCC_IEC_559 == 0
+#error "the dense codec needs plain IEEE 754 arithmetic, which some -f option has turned off"
+#elif defined(__FP_FAST_FMA)
+/* The vectoriser of GCC 12.2 fuses angle_sum() in spite of -ffp-contract=off. */
+#pragma GCC optimize("no-tree-vectorize", "fp-contract=off")
 #endif
 
 #include <float.h>

@@ -48,8 +48,9 @@ INLINE double settle(const Predictor *predictor, int decoding, uint8_t *row, uns
     if (!decoding) {
         memcpy(&value, row + 4 * axis, sizeof value);
         uint32_t miss = fold((uint32_t)nearest_int((value - start) / gap));
-        int is_exact =
-            miss < OFF_GRID && bits_of((float)(start + (int32_t)unfold(miss) * gap)) == bits_of(value);
+        /* The decoder goes on from the double, so it is not enough that this rounds to the value. */
+        double exact = start + (int32_t)unfold(miss) * gap;
+        int is_exact = miss < OFF_GRID && exact == value && bits_of((float)exact) == bits_of(value);
         step->misses[rank] = is_exact ? miss : OFF_GRID;
         step->bits[rank] = bits_of(value);
         return value;

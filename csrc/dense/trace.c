@@ -1,8 +1,9 @@
 /* Following a model through the points: how far it holds, and each point's step. */
 #include "fit.h"
 
-#define MIN_RANGE 0.02 /* a missing return may be stored as the sensor's own place */
-#define PROBE_GAP 131  /* prime, so as to meet every laser */
+#define MIN_RANGE 0.02           /* a missing return may be stored as the sensor's own place */
+#define PROBE_GAP 131            /* prime, so as to meet every laser */
+#define MAX_BARREN_POINTS 100000 /* or many short sections would each look at all the rest of the frame */
 
 static int repeats(const Section *section, size_t point)
 {
@@ -114,12 +115,16 @@ static void count_verdict(Tally *tally, int verdict, size_t next_point)
     }
 }
 
-static int has_fallen(const Tally *tally, long drop) { return tally->score <= tally->best_score - drop; }
+/* Tells whether to give up at `point`, since the score has fallen by `drop` or has long stayed down. */
+static int is_over(const Tally *tally, size_t point, long drop)
+{
+    return tally->score <= tally->best_score - drop || point > tally->best.end + MAX_BARREN_POINTS;
+}
 
 Stretch t4_probe(const Fit *fit, const Section *section, size_t sure)
 {
     Tally tally = {.score = 0};
-    for (size_t point = 0; point < section->n_points && (point < sure || !has_fallen(&tally, 12));
+    for (size_t point = 0; point < section->n_points && (point < sure || !is_over(&tally, point, 12));
          point += PROBE_GAP) {
         Pair pair;
         if (t4_make_pair(&pair, section, point)) {
@@ -140,7 +145,8 @@ size_t t4_trace(const Fit *fit, const Section *section, size_t sure)
     for (uint32_t laser = 0; laser < section->n_lasers; laser++)
         trails[laser] = (Trail){.has_started = 0};
     Tally tally = {.score = 0};
-    for (size_t point = 0; point < section->n_points && (point < sure || !has_fallen(&tally, 300)); point++) {
+    for (size_t point = 0; point < section->n_points && (point < sure || !is_over(&tally, point, 300));
+         point++) {
         int verdict = 0;
         if (point && repeats(section, point))
             section->steps[point] = (Step){.kind = REPEATS};
