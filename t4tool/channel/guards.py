@@ -1,13 +1,12 @@
-"""Reasons to keep a channel's loose frames even though they match its pack."""
+"""Reasons to keep a channel's loose frames, or its old pack, even though a pack has the same frames."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from t4tool.channel import storage
 from t4tool.channel.lock import STALE_SECONDS
-from t4tool.channel.rewriting import require_no_links
 from t4tool.channel.work import Work
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.metainfo import Metainfo, read_metainfo
@@ -15,6 +14,7 @@ from t4tool.dataset.paths import stored_path_fault
 from t4tool.dataset.probing import is_link, list_names, target_of
 from t4tool.dataset.search import is_version_name
 from t4tool.errors import BusyError, DataError, some
+from t4tool.pack.file import PackFile
 from t4tool.pack.index import FRAME_SUFFIX
 from t4tool.pack.kinds import V1
 
@@ -42,6 +42,27 @@ def require_deletable(work: Work) -> None:
         )
     _require_complete(work)
     _require_no_upstream_packer(work)
+
+
+def require_no_links(packs: Iterable[PackFile]) -> None:
+    for pack in packs:
+        if is_link(pack.path):
+            raise DataError(
+                f"{pack.path}: a link, and t4tool neither replaces one nor deletes frames on the strength "
+                "of one; put the pack itself here"
+            )
+
+
+def require_removable(channel: Channel, pack: PackFile) -> None:
+    """A pack of the other kind has another name, which a link to this one would not follow."""
+    real = target_of(pack.path)
+    for version in _other_versions(channel):
+        for link in _links_in(version):
+            if target_of(link) == real:
+                raise DataError(
+                    f"{pack.path}: another version reads this pack through the link {link}; give that "
+                    "version its own pack, and remove the link"
+                )
 
 
 def require_one_file_system(channel: Channel) -> None:

@@ -1,15 +1,15 @@
 """Carrying out a plan for a new pack: write, sync, check, put in place, sync the folder."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from t4tool.channel import storage
+from t4tool.channel.guards import require_no_links, require_removable
 from t4tool.channel.survey import Survey, changed
 from t4tool.channel.work import Result, Work, require_in_place
-from t4tool.dataset.probing import is_link
 from t4tool.errors import DataError, counted
 from t4tool.pack.encoding import Encoded, Encoding
 from t4tool.pack.file import PackFile, signature
@@ -51,21 +51,15 @@ def layout_for(survey: Survey, width: int) -> PackLayout:
     return layout
 
 
-def require_no_links(packs: Iterable[PackFile]) -> None:
-    for pack in packs:
-        if is_link(pack.path):
-            raise DataError(
-                f"{pack.path}: a link, and t4tool neither replaces one nor deletes frames on the strength "
-                "of one; put the pack itself here"
-            )
-
-
 def carry_out(plan: Plan, work: Work, result: Result) -> Result:
     """Make the pack, unless this is a dry run, and complete `result` with the new pack's totals."""
     survey, carried = work.survey, plan.carried
     old = survey.pack_of_kind(plan.encoding.kind)
     superseded = [file for file in survey.files if plan.is_only_pack or file is old]
+    given_up = [file for file in superseded if file is not old]
     require_no_links(superseded)
+    for other in given_up:
+        require_removable(work.channel, other)
     names = sorted([*plan.from_loose, *carried])
     raw_bytes = sum(map(survey.loose_size, plan.from_loose)) + sum(e.raw_bytes for e in carried.values())
     notes = [*result.notes, *(_shift_note(old, carried, names) if old and old.index.kind == V1 else ())]
@@ -91,7 +85,7 @@ def carry_out(plan: Plan, work: Work, result: Result) -> Result:
     elif not storage.move_to_free_name(temporary, target):
         raise changed(target)
     storage.sync_folder(target.parent)
-    for other in (file for file in superseded if file is not old):
+    for other in given_up:
         # Through the holder's folder, so that a holder who has lost the lock removes nothing.
         require_in_place([other])
         storage.move(other.path, temporary := work.lock.temporary())

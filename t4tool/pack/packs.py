@@ -1,12 +1,15 @@
 """All the packed frames of a channel, which has a pack of either kind or, until `repack`, of both."""
 
+import os
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from t4tool.errors import DataError
+from t4tool.errors import DataError, naming
 from t4tool.pack.file import PackFile
 from t4tool.pack.index import Entry, Index
+
+_ATTEMPTS = 3  # not without end, since some file systems give a file another inode number each time
 
 
 class Packs:
@@ -19,20 +22,19 @@ class Packs:
 
     @classmethod
     def open(cls, paths: Sequence[Path], open_file: Callable[[Path], PackFile] = PackFile) -> "Packs | None":
-        with ExitStack() as stack:
-            files: list[PackFile] = []
-            # The first once more, since `repack` may have turned the last into it meanwhile.
-            for attempt in paths, paths[:1]:
-                for path in attempt:
-                    try:
-                        files.append(stack.enter_context(open_file(path)))
-                    except (FileNotFoundError, NotADirectoryError):
-                        continue
-                if files:
-                    packs = cls(files)
+        attempts_left = _ATTEMPTS
+        while True:
+            attempts_left -= 1
+            with ExitStack() as stack:
+                files: dict[Path, PackFile] = {}
+                for path in reversed(paths):  # so that a lone v1 pack needs no second look
+                    with suppress(FileNotFoundError, NotADirectoryError):
+                        files[path] = stack.enter_context(open_file(path))
+                # If the first is absent, `repack` may just have merged it into the last.
+                if paths[0] in files or not attempts_left or _is_current(paths[-1], files.get(paths[-1])):
+                    packs = cls(list(reversed(files.values()))) if files else None
                     stack.pop_all()
                     return packs
-        return None
 
     def __enter__(self) -> "Packs":
         return self
@@ -58,7 +60,7 @@ class Packs:
         holder, *others = sorted(self.files, key=lambda file: file.index.entries.get(name) is not entry)
         for other in others:
             twin = other.index.entries.get(name)
-            if twin and not other.matches(twin, holder.read(entry)[: twin.raw_bytes]):
+            if twin and not _starts_alike((other, twin), (holder, entry)):
                 raise DataError(
                     f"{holder.path}: {name} differs from the {name} in {other.path.name}; move the wrong "
                     "pack aside, after saving any frames that only it has with `t4tool unpack --out`"
@@ -76,6 +78,23 @@ class Packs:
 
     def has_checksum(self, entry: Entry) -> bool:
         return self.holder(entry).has_checksum(entry)
+
+
+def _is_current(path: Path, file: PackFile | None) -> bool:
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # NFS may answer a stat from its cache
+    except (FileNotFoundError, NotADirectoryError):
+        return file is None
+    with naming(path):
+        try:
+            return file is not None and os.path.samestat(os.fstat(descriptor), file.status)
+        finally:
+            os.close(descriptor)
+
+
+def _starts_alike(*versions: tuple[PackFile, Entry]) -> bool:
+    (short_file, short), (long_file, long) = sorted(versions, key=lambda version: version[1].raw_bytes)
+    return short_file.matches(short, long_file.read(long)[: short.raw_bytes])
 
 
 def _merged(first: PackFile, second: PackFile) -> Index:
