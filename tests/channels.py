@@ -8,7 +8,10 @@ from pathlib import Path
 import numpy as np
 import zstandard
 
+from tests import dense_oracle
+
 DATA = Path(__file__).parent / "data"
+DENSE = ("--codec", "dense")
 MAGIC = b"T4PACK\x00\x01"
 NOW = ("--min-age", "0", "--wait", "0")  # for commands that delete frames that a test has just written
 
@@ -22,6 +25,12 @@ def frame(seed, points=30, columns=5):
     rows = rng.normal(0, 20, (points, columns)).astype("<f4")
     rows[:, 3:6] = rng.integers(0, 100, rows[:, 3:6].shape)
     return rows.tobytes()
+
+
+def smooth_frame(seed, points=100):
+    """A frame that even at this size is smaller as a dense blob. Its values walk in small steps."""
+    steps = np.random.default_rng(seed).integers(5, 8, (points, 5))
+    return (0x3F800000 + steps.cumsum(axis=0)).astype("<u4").tobytes()
 
 
 def make_channel(root, frames=3, name="LIDAR"):
@@ -93,9 +102,16 @@ def blobs_of(pack):
 
 
 def packed(folder):
-    """Decode the channel's pack to a dict of name to file content."""
-    frames, blobs = {}, blobs_of(pack_of(folder))
-    for name, entry in entries_of(pack_of(folder)).items():
+    return frames_in(pack_of(folder))
+
+
+def frames_in(pack):
+    """Decode a pack of either kind to a dict of name to file content."""
+    frames, blobs = {}, blobs_of(pack)
+    for name, entry in entries_of(pack).items():
+        if entry.get("codec") == "dense":
+            frames[name], _ = dense_oracle.decode(blobs[name])
+            continue
         n, planes, columns = entry["n_points"], zstandard.decompress(blobs[name]), []
         for dtype in entry["dtypes"]:
             size = 4 * n if dtype == "f4s" else n

@@ -1,6 +1,8 @@
 """The dense codec, and channels that have a dense pack or both kinds."""
 
+import ctypes
 import os
+import platform
 import shutil
 
 import numpy as np
@@ -9,8 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import t4tool as library
+from t4tool.pack import codec, dense
+from tests import dense_oracle
 from tests.channels import (
     DATA,
+    DENSE,
     NOW,
     assert_fails,
     assert_succeeds,
@@ -19,6 +24,7 @@ from tests.channels import (
     dense_of,
     entries_of,
     frame,
+    frames_in,
     loose,
     make_channel,
     name_of,
@@ -29,9 +35,8 @@ from tests.channels import (
     upstream_channel,
     write_table,
 )
+from tests.dense_inventor import invent
 from tests.synthetic import make_dataset, simulate_scan
-
-DENSE = ("--codec", "dense")
 
 
 def read_all(pack):
@@ -50,12 +55,41 @@ def scans(count=2, points=3000):
     return {name_of(i): simulate_scan(i, points=points).tobytes() for i in range(count)}
 
 
-class TestCodec:
-    def test_the_golden_pack_of_version_1_opens(self):
+class TestFormat:
+    @pytest.mark.parametrize("read", [read_all, frames_in], ids=["t4tool", "oracle"])
+    def test_the_golden_pack_of_version_1_opens(self, read):
         folder = DATA / "golden/dense-1/LIDAR"
         assert {entry["codec"] for entry in entries_of(dense_of(folder)).values()} == {"dense", "v1"}
-        assert read_all(dense_of(folder)) == loose(folder)
+        assert read(dense_of(folder)) == loose(folder)
 
+    def test_the_oracle_reads_a_new_blob_and_accounts_for_its_bits(self, tmp_path):
+        points = simulate_scan(points=3000, columns=7)
+        size = round_trip(tmp_path / "x.dpack", points)["size"]
+        content, spent = dense_oracle.decode(blobs_of(tmp_path / "x.dpack")[name_of(0)])
+        assert content == points.tobytes()
+        assert spent.pop(dense_oracle.MODEL) < 8 * size / 5
+        unused = {purpose for purpose, bits in spent.items() if not bits}
+        assert unused == {dense_oracle.JOLTS, dense_oracle.STRAYS, dense_oracle.ORDER}
+
+    @pytest.mark.parametrize("seed", range(100, 108))
+    def test_the_core_rounds_as_the_page_says(self, seed):
+        blob, content = invent(seed, n_sections=2, section_points=300, n_columns=4)
+        assert dense.decodes_to(codec.Blob(blob, 600, ("f4s",) * 4), content)
+
+    def test_the_callers_rounding_mode_changes_nothing(self, tmp_path):
+        points, libm = simulate_scan(points=3000), ctypes.CDLL("libm.so.6")
+        upward = {"x86_64": 0x800, "aarch64": 0x400000}[platform.machine()]
+        round_trip(tmp_path / "usual.dpack", points)
+        assert libm.fesetround(upward) == 0
+        try:
+            round_trip(tmp_path / "upward.dpack", points)
+            assert libm.fegetround() == upward
+        finally:
+            libm.fesetround(0)
+        assert (tmp_path / "upward.dpack").read_bytes() == (tmp_path / "usual.dpack").read_bytes()
+
+
+class TestCodec:
     @pytest.mark.parametrize("columns", [4, 5, 6, 7])
     def test_a_moving_sensor_takes_half_the_bytes_of_v1(self, tmp_path, columns):
         points = simulate_scan(3, points=30_000, columns=columns)
@@ -128,9 +162,9 @@ class TestCodec:
         for source in sorted(path for path in (shared / "data/scans").iterdir() if path.is_dir()):
             make_channel(tmp_path, loose(source), source.name)
         *v1, _ = records(t4tool("pack", "--json", tmp_path))
-        *dense, _ = records(t4tool("repack", "--json", *DENSE, tmp_path))
+        *repacked, _ = records(t4tool("repack", "--json", *DENSE, tmp_path))
         assert_succeeds(t4tool("verify", tmp_path))
-        for before, after in zip(v1, dense, strict=True):
+        for before, after in zip(v1, repacked, strict=True):
             assert after["packed_bytes"] < 1.005 * before["packed_bytes"]
             assert after["raw_bytes"] > 3.1 * after["packed_bytes"]
 
@@ -204,6 +238,14 @@ class TestCommands:
         assert_fails(t4tool("repack", "--codec", "v1", folder), 1, "LIDAR.dpack", name_of(1))
         assert snapshot(tmp_path) == before
 
+    def test_a_pack_that_another_version_links_to_keeps_its_name(self, t4tool, tmp_path):
+        first, second = (make_channel(tmp_path / version, scans(1)) for version in "01")
+        t4tool("pack", "--delete-loose", first, *NOW)
+        pack_of(second).symlink_to(pack_of(first))
+        before = snapshot(tmp_path)
+        assert_fails(t4tool("repack", *DENSE, first), 1, "another version", pack_of(second))
+        assert snapshot(tmp_path) == before
+
     def test_a_pack_under_the_other_suffix_is_refused(self, t4tool, tmp_path):
         folder = make_channel(tmp_path, scans(1))
         t4tool("pack", *DENSE, folder)
@@ -241,6 +283,11 @@ class TestBothKinds:
             entry,
             blob,
         )
+
+    def test_a_frame_can_join_the_pack_that_has_the_half_copied_one(self, t4tool, folder, tmp_path):
+        make_channel(tmp_path, {name_of(3): scans(4)[name_of(3)]})
+        assert_succeeds(t4tool("pack", "--delete-loose", folder, *NOW), "1 appended")
+        assert {name: library.read_points(folder / name).tobytes() for name in scans(4)} == scans(4)
 
     def test_they_can_merge_into_the_dense_one(self, t4tool, folder):
         assert_succeeds(t4tool("repack", *DENSE, folder))
