@@ -35,3 +35,5 @@ fuzz:
 	clang $(C_FLAGS) $(C_SANITIZE) -fsanitize=fuzzer -fno-sanitize-coverage=trace-cmp $(C_TRIAL) tests/c/fuzz.c \
 		-lzstd -o $(C_BUILD)/fuzz
 	cd $(C_BUILD) && ./fuzz -max_total_time=$(FUZZ_SECONDS) -max_len=200 -len_control=0 -print_final_stats=1 corpus
+
+include csrc/dense/checks.mk

@@ -44,7 +44,7 @@ static void share_slots(const unsigned *codes, unsigned n_tokens, Share *shares)
         heaviest = codes[token] > codes[heaviest] ? token : heaviest;
     }
     for (unsigned token = 0; token < n_tokens; token++) {
-        shares[token].n_slots = codes[token] ? (uint16_t)(1 + weight_of(codes[token]) * n_spare / total) : 0;
+        shares[token].n_slots = (uint16_t)(codes[token] ? 1 + weight_of(codes[token]) * n_spare / total : 0);
         n_left -= shares[token].n_slots;
     }
     shares[heaviest].n_slots += (uint16_t)n_left;

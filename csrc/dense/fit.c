@@ -115,7 +115,7 @@ static Section grow(Fit *fit, const Section *rest, Stretch seed)
 static Section try_seed(Fit *fit, const Section *rest, size_t begin, size_t n_failures)
 {
     /* In firing order it takes more points to see much of a turn. */
-    size_t end = begin + ((size_t)SEED_POINTS << (n_failures + 2 * (rest->n_lasers != 1)) % 3);
+    size_t end = begin + ((size_t)SEED_POINTS << (n_failures + (rest->n_lasers == 1 ? 0u : 2u)) % 3);
     Stretch seed = {begin, end < rest->n_points ? end : rest->n_points};
     return t4_seed(fit, rest, seed) ? grow(fit, rest, seed) : part_of(rest, 0, 0);
 }
