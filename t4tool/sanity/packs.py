@@ -42,7 +42,7 @@ class Packs:
         if pack is None:
             return {}, ""
         with pack:
-            return pack.index.entries, f", nor is it in {pack.path.name}"
+            return pack.index.entries, f", nor is it in {' or '.join(file.path.name for file in pack.files)}"
 
 
 packs_of = once(Packs)

@@ -147,6 +147,22 @@ def test_a_folder_or_revision_without_data_is_checked_all_the_same(synthetic, tm
     assert verdicts.identity == ("street", "next") and verdicts["TIV001"]["status"] == "SKIPPED"
 
 
+def test_frames_count_in_either_kind_of_pack(t4tool, synthetic, tmp_path):
+    last = max((synthetic.root / "data/LIDAR_CONCAT").iterdir())
+    shutil.move(last, tmp_path / "last")
+    pack_and_remove(t4tool, synthetic.root)
+    last.parent.mkdir(exist_ok=True)
+    shutil.move(tmp_path / "last", last)
+    assert (
+        t4tool("pack", "--codec", "dense", "--delete-loose", "--min-age", 0, synthetic.root).returncode == 0
+    )
+    assert check(synthetic.root).failed == set()
+
+    synthetic.set("sample_data", filename="data/LIDAR_CONCAT/0.pcd.bin")
+    (reason,) = check(synthetic.root)["REF201"]["reasons"]
+    assert reason.endswith("nor is it in LIDAR_CONCAT.pack or LIDAR_CONCAT.dpack")
+
+
 def test_a_packed_frame_counts_if_the_index_names_it(t4tool, synthetic):
     pack_and_remove(t4tool, synthetic.root)
     pack = synthetic.root / "data/LIDAR_CONCAT.pack"
