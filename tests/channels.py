@@ -29,7 +29,7 @@ def frame(seed, points=30, columns=5):
 
 def smooth_frame(seed, points=100):
     """A frame that even at this size is smaller as a dense blob. Its values walk in small steps."""
-    steps = np.random.default_rng(seed).integers(5, 8, (points, 5))
+    steps = np.random.default_rng(seed).integers(5, 8, (points, 5)) * [1, 1, 1, 1, 0]
     return (0x3F800000 + steps.cumsum(axis=0)).astype("<u4").tobytes()
 
 

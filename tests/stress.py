@@ -1,7 +1,8 @@
 """Race workers on one channel while killing and stalling them: `python -m tests.stress --trials 300`.
 
-Three packers rebuild at different levels, three deleters delete, a writer adds frames, and a verifier and
-a reader look on. No frame may be lost, no read wrong and no alarm false.
+Three packers rebuild at different levels, a converter changes the kind of pack, three deleters delete, a
+writer adds frames, and a verifier and a reader look on. No frame may be lost, no read wrong and no alarm
+false.
 """
 
 import argparse
@@ -22,14 +23,17 @@ from typing import NamedTuple
 from t4tool import PackReader, read_points
 from t4tool.cli.main import main as command
 from tests.channels import (
+    DENSE,
     NOW,
     assert_succeeds,
+    dense_of,
     entries_of,
     frame,
     make_channel,
     name_of,
     pack_of,
     packed,
+    smooth_frame,
     write_metainfo,
 )
 from tests.faults import Child, age, owners, run
@@ -46,7 +50,7 @@ TRUE_ALARMS = {
 
 @cache
 def content_of(number):
-    return frame(number, POINTS)
+    return (smooth_frame if number % 2 else frame)(number, POINTS)
 
 
 class Worker(NamedTuple):
@@ -63,6 +67,14 @@ class Race:
         self._end, self._written = root / "end", root / "written"
         self._written.write_bytes(bytes(FIRST_FRAMES))  # one byte for each frame that is complete
         assert_succeeds(run(root, "pack"))
+        self._first_pack = PackReader(pack_of(self.folder))
+
+    def some_pack(self, look):
+        """Return what `look` makes of a pack of either kind, whichever is there."""
+        for pack in [pack_of(self.folder), dense_of(self.folder)] * 3:
+            with suppress(FileNotFoundError):
+                return look(pack)
+        raise AssertionError("no pack")
 
     def n_written(self):
         return self._written.stat().st_size
@@ -84,10 +96,10 @@ class Race:
             time.sleep(self.random.uniform(0, 0.25))
 
     def read(self):
-        n_reads, early = 0, PackReader(pack_of(self.folder))
+        n_reads = 0
         while not self._end.exists():
             n_written = self.n_written()
-            with PackReader(pack_of(self.folder)) as reader:
+            with self.some_pack(PackReader) as reader:
                 for number in range(n_written):
                     name, content = name_of(number), content_of(number)
                     assert read_points(self.folder / name).tobytes() == content, f"wrong read of {name}"
@@ -95,7 +107,7 @@ class Race:
                         points = reader.read_frame_by_name(name).tobytes()
                         assert points in (content, content[:200], b""), f"wrong read of {name}"
                     n_reads += 1
-            assert early.read_frame(0).tobytes() == content_of(0)
+            assert self._first_pack.read_frame(0).tobytes() == content_of(0)
             time.sleep(0.005)
         print(n_reads)
 
@@ -108,7 +120,7 @@ class Race:
             return None if step.call == "fsync" else proceed()
 
         argv = [*map(str, args), "--json", str(self.root)]
-        whole = {name for name, e in entries_of(pack_of(self.folder)).items() if e["n_points"] == POINTS}
+        whole = {name for name, e in self.some_pack(entries_of).items() if e["n_points"] == POINTS}
         return Worker(args, whole, Child(partial(command, argv), self.root, as_on_a_network))
 
     def judge(self, worker):
@@ -131,7 +143,9 @@ class Race:
         # --overwrite needs every frame loose, so a packer also appends and unpacks.
         chores = [["pack", *NOW], ["unpack", "--wait", 0]]
         packers = [[["pack", "--overwrite", "-l", level, *NOW]] * 2 + chores for level in (1, 3, 9)]
-        roles = [*packers, *[[["delete", *NOW]]] * 3, [["verify"]]]
+        converter = [["repack", *to, "--wait", 0] for to in (DENSE, DENSE, ["--codec", "v1"], [])]
+        converter += [["pack", *DENSE, *NOW], ["pack", "--overwrite", *DENSE, *NOW]]
+        roles = [*packers, converter, *[[["delete", *NOW]]] * 3, [["verify"]]]
         running, stalled_until = {}, {}
         with ExitStack() as children:
             writer, reader = (children.enter_context(Child(work)) for work in (self.write, self.read))
@@ -180,6 +194,8 @@ class Race:
 
     def check_the_end(self):
         assert_succeeds(run(self.root, "pack", "--delete-loose", *NOW))
+        assert_succeeds(run(self.root, "repack", "--codec", "v1"))
+        self._first_pack.close()
         assert packed(self.folder) == {name_of(n): content_of(n) for n in range(self.n_written())}, "lost"
         assert set(os.listdir(self.folder.parent)) - {"LIDAR_INFO"} == {"LIDAR.pack"}
         assert_succeeds(run(self.root, "verify"))

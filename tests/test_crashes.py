@@ -9,15 +9,22 @@ import signal
 import pytest
 
 from tests.channels import (
+    DENSE,
     NOW,
     assert_fails,
     assert_succeeds,
+    dense_of,
+    entries_of,
     frame,
+    frames_in,
+    index_of,
     loose,
     make_channel,
     name_of,
     pack_of,
     packed,
+    replace_index,
+    smooth_frame,
     snapshot,
     upstream_channel,
 )
@@ -39,7 +46,8 @@ from tests.faults import (
 
 FIRST, SECOND = name_of(0), name_of(1)
 FRAMES = {FIRST: frame(0), SECOND: frame(1)}
-PACK, TEMPORARY = "data/LIDAR.pack", f"{OWNER}/0.tmp"
+SMOOTH = {FIRST: smooth_frame(0), SECOND: frame(1)}  # one for each codec
+PACK, DENSE_PACK, TEMPORARY = "data/LIDAR.pack", "data/LIDAR.dpack", f"{OWNER}/0.tmp"
 
 
 def make_packed(root, frames, *options):
@@ -94,7 +102,39 @@ def clear_up(root):
     return folder, FRAMES, ["repack", "--wait", 0]
 
 
+def to_dense(root):
+    return make_packed(root, SMOOTH, "--delete-loose"), SMOOTH, ["repack", *DENSE, "--wait", 0]
+
+
+def to_v1(root):
+    folder = make_packed(root, SMOOTH, *DENSE, "--delete-loose")
+    assert [entry["codec"] for entry in entries_of(dense_of(folder)).values()] == ["dense", "v1"]
+    return folder, SMOOTH, ["repack", "--codec", "v1", "--wait", 0]
+
+
+def merge(root):
+    make_packed(root, {SECOND: SMOOTH[SECOND]}, "--delete-loose")
+    return (
+        make_packed(root, {FIRST: SMOOTH[FIRST]}, *DENSE, "--delete-loose"),
+        SMOOTH,
+        ["repack", "--wait", 0],
+    )
+
+
+def overwrite_as_dense(root):
+    make_packed(root, {**SMOOTH, SECOND: frame(9)})
+    return make_channel(root, SMOOTH), SMOOTH, ["pack", "--overwrite", *DENSE, *NOW]
+
+
+def mend_to_dense(root):
+    folder = make_packed(root, {FIRST: FRAMES[FIRST]})
+    replace_index(pack_of(folder), index_of(pack_of(folder)) | {"generator": None})
+    (folder / FIRST).rename(folder / SECOND)
+    return folder, {SECOND: FRAMES[FIRST]}, ["repack", *DENSE, "--wait", 0]
+
+
 JOBS = [first_pack, append, overwrite, delete, pack_and_delete, unpack, reencode, mend_names, clear_up]
+JOBS += [to_dense, to_v1, merge, overwrite_as_dense, mend_to_dense]
 
 
 class Trials:
@@ -132,13 +172,19 @@ class Trials:
                 age(owner)
 
     def _assert_frames_are_safe(self, state):
-        pack = f"data/{pack_of(self.folder).name}"
-        assert state.get(pack) in (self._start.get(pack), self.goal[pack])
-        files = loose(self.folder)
+        in_packs, files = {}, loose(self.folder)
+        for pack in pack_of(self.folder), dense_of(self.folder):
+            name = f"data/{pack.name}"
+            frames = frames_in(pack) if name in state else {}
+            in_packs |= frames
+            if state.get(name) != self._start.get(name):
+                assert (
+                    state.get(name) == self.goal.get(name) or name not in self.goal
+                )  # mended on its way out
+                assert frames.items() <= self.frames.items()
         assert files.items() <= self.frames.items()
         held = {path.name: path.read_bytes() for path in self.root.glob(f"{LOCK}/node7.*/*.pcd.bin")}
-        in_pack = packed(self.folder) if pack in state else {}
-        assert self.frames.items() <= (in_pack | held | files).items()
+        assert self.frames.items() <= (in_packs | held | files).items()
 
 
 @pytest.mark.parametrize("job", JOBS)
@@ -219,7 +265,7 @@ def test_a_limit_on_file_size_is_reported(tmp_path):
     assert snapshot(tmp_path) == start
 
 
-@pytest.mark.parametrize("job", [append, pack_and_delete, reencode])
+@pytest.mark.parametrize("job", [append, pack_and_delete, reencode, to_dense])
 def test_a_pack_that_the_storage_garbles_never_becomes_the_only_copy(tmp_path, job):
     folder, frames, command = job(tmp_path)
 
@@ -241,6 +287,10 @@ def deleting(name):
     return [f"rename data/LIDAR/{name} {OWNER}/{name}", f"unlink {OWNER}/{name}"]
 
 
+def giving_up(pack, temporary=f"{OWNER}/1.tmp"):
+    return [f"rename {pack} {temporary}", "fsync data", f"unlink {temporary}"]
+
+
 TAKING, RELEASING = [f"mkdir {LOCK}", f"mkdir {OWNER}"], [f"rmdir {OWNER}", f"rmdir {LOCK}"]
 FIRST_PACK = [*publishing(TEMPORARY, PACK), "fsync data"]
 REPLACING = [f"fsync {TEMPORARY}", f"close {TEMPORARY}", f"rename {TEMPORARY} {PACK}", "fsync data"]
@@ -250,6 +300,16 @@ ORDERS = {
     append: REPLACING,
     overwrite: REPLACING,
     reencode: REPLACING,
+    to_dense: [*publishing(TEMPORARY, DENSE_PACK), "fsync data", *giving_up(PACK)],
+    to_v1: [*FIRST_PACK, *giving_up(DENSE_PACK)],
+    merge: [*REPLACING, *giving_up(DENSE_PACK)],
+    overwrite_as_dense: [*publishing(TEMPORARY, DENSE_PACK), "fsync data", *giving_up(PACK)],
+    mend_to_dense: [
+        *REPLACING,
+        *publishing(f"{OWNER}/1.tmp", DENSE_PACK),
+        "fsync data",
+        *giving_up(PACK, f"{OWNER}/2.tmp"),
+    ],
     delete: [*SYNCING, *deleting(FIRST), *deleting(SECOND), "rmdir data/LIDAR"],
     pack_and_delete: [*FIRST_PACK, *SYNCING, *deleting(FIRST), "rmdir data/LIDAR"],
     unpack: [

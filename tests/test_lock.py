@@ -10,10 +10,12 @@ import pytest
 import t4tool
 from t4tool.channel import lock
 from tests.channels import (
+    DENSE,
     NOW,
     assert_fails,
     assert_succeeds,
     frame,
+    frames_in,
     loose,
     make_channel,
     name_of,
@@ -46,6 +48,8 @@ FIRST, SECOND, THIRD = map(name_of, range(3))
 FRAMES = {FIRST: frame(0), SECOND: frame(1)}
 PACK, DELETE, UNPACK = ["pack", *NOW], ["delete", *NOW], ["unpack", "--wait", 0]
 OVERWRITE, PACK_AND_DELETE = [*PACK, "--overwrite"], [*PACK, "--delete-loose"]
+MERGE = ["repack", "--wait", 0]
+TO_DENSE, TO_V1 = [*MERGE, *DENSE], [*MERGE, "--codec", "v1"]
 
 
 @pytest.fixture
@@ -108,6 +112,38 @@ def test_a_holder_that_wakes_up_after_a_takeover_changes_nothing(tmp_path, folde
         assert list(map(str, done.steps)).count(f"mkdir {OWNER}") == 1
         assert files_in(tmp_path) == before_waking, step
         assert not (tmp_path / LOCK).exists()
+
+
+@pytest.mark.parametrize(("there", "back"), [(TO_DENSE, TO_V1), (TO_V1, TO_DENSE)], ids=["dense", "v1"])
+def test_a_converter_that_wakes_up_after_a_takeover_changes_nothing(tmp_path, folder, there, back):
+    run_all(tmp_path, PACK_AND_DELETE, back)
+    for step in each_step(tmp_path, there, after=f"listdir {LOCK}"):
+        with start(tmp_path, *there, hook=stalled_at(step.number)) as holder:
+            assert holder.has_stalled()
+            age_all(tmp_path)
+            make_channel(tmp_path, {THIRD: frame(2)})
+            run_all(tmp_path, PACK_AND_DELETE, back)  # the pack that it means to remove is now the only one
+            before_waking = files_in(tmp_path)
+            done = holder.finish()
+        assert done.returncode in (0, 75), (step, done.stderr)
+        assert files_in(tmp_path) == before_waking, step
+        assert frames_in(tmp_path / next(iter(before_waking))) == {**FRAMES, THIRD: frame(2)}
+        assert not (tmp_path / LOCK).exists()
+
+
+@pytest.mark.parametrize("change", [MERGE, TO_DENSE], ids=["v1", "dense"])
+def test_a_reader_finds_every_frame_whenever_a_merge_passes(tmp_path, folder, change):
+    run_all(tmp_path, PACK_AND_DELETE)
+    make_channel(tmp_path, {THIRD: frame(2)})
+    run_all(tmp_path, [*PACK_AND_DELETE, *DENSE])
+    command = [*UNPACK, "--out", tmp_path / "out"]  # which takes no lock on its source
+    for step in each_step(tmp_path, command, after="scandir data"):
+        if step.path.startswith("data/"):
+            with start(tmp_path, *command, hook=stalled_at(step.number)) as reader:
+                assert reader.has_stalled()
+                run_all(tmp_path, change)
+                assert_succeeds(reader.finish())
+            assert {path.name for path in tmp_path.glob("out/**/*.bin")} == {FIRST, SECOND, THIRD}, step
 
 
 @pytest.mark.parametrize("links", [undisturbed, without_links], ids=["link", "rename"])
