@@ -65,4 +65,4 @@ clean:
 	rm -rf build dist t4tool.pyz $(CORE) *.egg-info .hypothesis .mypy_cache .pytest_cache .ruff_cache
 	find csrc launcher t4tool tests -name __pycache__ -prune -exec rm -rf {} +
 
--include csrc/checks.mk
+include csrc/checks.mk

@@ -71,8 +71,7 @@ int t4_finish_decoding(const Coder *coder);
 INLINE int bit_length(uint32_t value) { return 63 - __builtin_clzll((uint64_t)value << 1 | 1); }
 
 /* Codes `count` bits as they are, at most 32. When encoding, `value` has no others set. */
-INLINE uint32_t code_bits(Coder *coder, int decoding, uint32_t value, unsigned count)
-{
+INLINE uint32_t code_bits(Coder *coder, int decoding, uint32_t value, unsigned count) {
     uint64_t position = coder->bit_count, window;
     coder->bit_count += count;
     if (decoding) {
@@ -91,8 +90,7 @@ typedef uint32_t Activity;
 
 /* Codes `value` and updates `activity`, which may be NULL. */
 INLINE uint32_t code_number(Coder *coder, int decoding, unsigned lane, unsigned context, uint32_t value,
-                            Activity *activity)
-{
+                            Activity *activity) {
     const Tables *tables = coder->tables;
     unsigned token, tail;
     if (decoding) {
@@ -116,8 +114,7 @@ INLINE uint32_t code_number(Coder *coder, int decoding, unsigned lane, unsigned 
         tail = value & tables->tokens[token].tail_mask;
         *coder->next_record++ = (Record){(uint16_t)tail, lane & 3, context & 127, token & 127};
     }
-    if (activity)
-        *activity = (3 * *activity + tables->sizes[token]) / 4;
+    if (activity) *activity = (3 * *activity + tables->sizes[token]) / 4;
     uint32_t number = tables->tokens[token].least + tail;
     unsigned n_plain_bits = tables->tokens[token].n_plain_bits;
     if (RARELY(n_plain_bits))
@@ -127,8 +124,7 @@ INLINE uint32_t code_number(Coder *coder, int decoding, unsigned lane, unsigned 
 }
 
 INLINE uint32_t code_signed(Coder *coder, int decoding, unsigned lane, unsigned context, uint32_t value,
-                            Activity *activity)
-{
+                            Activity *activity) {
     return unfold(code_number(coder, decoding, lane, context, fold(value), activity));
 }
 

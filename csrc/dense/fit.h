@@ -112,13 +112,11 @@ void t4_mark_strays(Section *section);
 INLINE double length(Vec v) { return __builtin_sqrt(dot(v, v)); }
 INLINE Vec direction(Vec v) { return scale(1 / length(v), v); }
 
-INLINE double elevation_gap(const Sight *from, const Sight *to)
-{
+INLINE double elevation_gap(const Sight *from, const Sight *to) {
     return (to->rise - from->rise) * to->range / to->radius;
 }
 
-INLINE Section part_of(const Section *whole, size_t begin, size_t end)
-{
+INLINE Section part_of(const Section *whole, size_t begin, size_t end) {
     return (Section){whole->rows + 4 * whole->n_columns * begin,
                      end - begin,
                      whole->n_columns,
@@ -128,43 +126,36 @@ INLINE Section part_of(const Section *whole, size_t begin, size_t end)
                      whole->steps + begin};
 }
 
-INLINE Vec point_at(const Section *section, size_t point)
-{
+INLINE Vec point_at(const Section *section, size_t point) {
     return vec(float_of(value_at(section, point, 0)), float_of(value_at(section, point, 1)),
                float_of(value_at(section, point, 2)));
 }
 
 INLINE double part(Vec v, int axis) { return axis == 0 ? v.x : axis == 1 ? v.y : v.z; }
 /* An angle that is off at the first point is off by this much more at the second. */
-INLINE double leverage(const Sight *first, const Sight *second, int axis)
-{
+INLINE double leverage(const Sight *first, const Sight *second, int axis) {
     return axis == 0 ? 1 : axis == 1 ? second->radius / first->radius : second->range / first->range;
 }
 
 /* How much a miss shrinks if both points are taken one tick later on the track. */
-INLINE double gain_per_tick(const Sight *first, const Sight *second, int axis)
-{
+INLINE double gain_per_tick(const Sight *first, const Sight *second, int axis) {
     return part(second->carried, axis) - leverage(first, second, axis) * part(first->carried, axis);
 }
 
 /* Cauchy's weights, under which an outlier counts for next to nothing. */
-INLINE double weight_of(const Fit *fit, const Pair *pair, const Link *link, int axis)
-{
-    if (axis < 2 && !fit->has_range_unit)
-        return 0;
+INLINE double weight_of(const Fit *fit, const Pair *pair, const Link *link, int axis) {
+    if (axis < 2 && !fit->has_range_unit) return 0;
     double usual = 2.2 * part(fit->typical_miss, axis) * pair->reach, miss = part(link->miss, axis);
     return 1 / (usual * usual + miss * miss);
 }
 
 /* The small rotation that leads from one knot to the next. */
-INLINE Vec turn_between(const Knot *from, const Knot *to)
-{
+INLINE Vec turn_between(const Knot *from, const Knot *to) {
     return scale(2, add(mix(from->w, to->axis, -to->w, from->axis), cross(from->axis, to->axis)));
 }
 
 /* Straight between the powers of two, which is close enough to count bits and to average scales. */
-INLINE double rough_log2(double x)
-{
+INLINE double rough_log2(double x) {
     return bits_of((float)at_least(at_most(x, 1e30), 1e-30)) * 0x1p-23 - 127;
 }
 INLINE double rough_exp2(double x) { return float_of((uint32_t)((within(x, 100) + 127) * 0x1p23)); }

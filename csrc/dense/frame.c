@@ -16,15 +16,13 @@ typedef struct {
     size_t bytes;
 } Workspace;
 
-static void *take(uint8_t *memory, size_t *used, size_t bytes)
-{
+static void *take(uint8_t *memory, size_t *used, size_t bytes) {
     size_t start = *used;
     *used += (bytes + 63) / 64 * 64;
     return memory ? memory + (64 - (uintptr_t)memory % 64) + start : NULL;
 }
 
-static Workspace lay_out(uint8_t *memory, size_t n_points, int decoding)
-{
+static Workspace lay_out(uint8_t *memory, size_t n_points, int decoding) {
     size_t used = 0, n_encoded = decoding ? 0 : n_points;
     size_t n_numbers = decoding ? 0 : MAX_NUMBERS_PER_POINT * n_points + MAX_MODEL_FIELDS;
     Workspace space;
@@ -39,15 +37,13 @@ static Workspace lay_out(uint8_t *memory, size_t n_points, int decoding)
     return space;
 }
 
-size_t t4_dense_workspace_bytes(size_t n_points, int decoding)
-{
+size_t t4_dense_workspace_bytes(size_t n_points, int decoding) {
     return lay_out(NULL, n_points, decoding).bytes;
 }
 
 /* One stream has x, y and z, and each later column has its own. */
 static uint8_t *encode_section(const Workspace *space, Section *section, Model *model, uint8_t *out,
-                               const uint8_t *limit)
-{
+                               const uint8_t *limit) {
     for (size_t column = 2; column < section->n_columns && out; column++) {
         Coder coder = t4_start_encoding(space->tables, space->records, space->bits);
         if (column == 2) {
@@ -62,8 +58,7 @@ static uint8_t *encode_section(const Workspace *space, Section *section, Model *
 }
 
 static NEVER_INLINE size_t encode_frame(const uint8_t *rows, size_t n_points, size_t n_columns,
-                                        uint8_t *workspace, uint8_t *blob, size_t blob_capacity)
-{
+                                        uint8_t *workspace, uint8_t *blob, size_t blob_capacity) {
     Workspace space = lay_out(workspace, n_points, 0);
     Section rest = {
         (uint8_t *)(uintptr_t)rows, n_points, n_columns, 1, space.lasers, space.moods, space.steps};
@@ -77,33 +72,28 @@ static NEVER_INLINE size_t encode_frame(const uint8_t *rows, size_t n_points, si
             t4_mark_strays(&strays);
             out = encode_section(&space, &strays, &(Model){0}, out, blob + blob_capacity);
         }
-        if (fitted.n_points)
-            out = encode_section(&space, &fitted, &fit->model, out, blob + blob_capacity);
+        if (fitted.n_points) out = encode_section(&space, &fitted, &fit->model, out, blob + blob_capacity);
         rest = part_of(&rest, strays.n_points + fitted.n_points, rest.n_points);
     }
     return out ? (size_t)(out - blob) : 0;
 }
 
 static NEVER_INLINE int decode_frame(const uint8_t *blob, size_t blob_bytes, size_t n_points,
-                                     size_t n_columns, uint8_t *workspace, uint8_t *rows)
-{
+                                     size_t n_columns, uint8_t *workspace, uint8_t *rows) {
     Workspace space = lay_out(workspace, n_points, 1);
     const uint8_t *in = blob, *limit = blob + blob_bytes;
     for (size_t begin = 0; begin < n_points;) {
         Section section = {rows + 4 * n_columns * begin, 0, n_columns, 1, space.lasers, space.moods, NULL};
         for (size_t column = 2; column < n_columns; column++) {
             Coder coder;
-            if (!(in = t4_start_decoding(&coder, space.tables, in, limit)))
-                return 0;
+            if (!(in = t4_start_decoding(&coder, space.tables, in, limit))) return 0;
             if (column == 2) {
                 section.n_points = code_bits(&coder, 1, 0, 32);
-                if (!section.n_points || section.n_points > n_points - begin)
-                    return 0;
+                if (!section.n_points || section.n_points > n_points - begin) return 0;
             }
             int is_valid =
                 column == 2 ? t4_decode_points(&coder, &section) : t4_decode_column(&coder, &section, column);
-            if (!is_valid || !t4_finish_decoding(&coder))
-                return 0;
+            if (!is_valid || !t4_finish_decoding(&coder)) return 0;
         }
         begin += section.n_points;
     }
@@ -112,8 +102,7 @@ static NEVER_INLINE int decode_frame(const uint8_t *blob, size_t blob_bytes, siz
 
 /* Another library in the process may have changed the rounding, or have tiny numbers flushed to zero. A blob
  * made like that would pass its check here and fail everywhere else. Returns the caller's settings. */
-static fenv_t use_default_arithmetic(void)
-{
+static fenv_t use_default_arithmetic(void) {
     fenv_t callers;
     fegetenv(&callers);
     fesetenv(FE_DFL_ENV);
@@ -121,8 +110,7 @@ static fenv_t use_default_arithmetic(void)
 }
 
 size_t t4_dense_encode(const uint8_t *rows, size_t n_points, size_t n_columns, uint8_t *workspace,
-                       uint8_t *blob, size_t blob_capacity)
-{
+                       uint8_t *blob, size_t blob_capacity) {
     fenv_t callers = use_default_arithmetic();
     size_t blob_bytes = encode_frame(rows, n_points, n_columns, workspace, blob, blob_capacity);
     fesetenv(&callers);
@@ -130,8 +118,7 @@ size_t t4_dense_encode(const uint8_t *rows, size_t n_points, size_t n_columns, u
 }
 
 int t4_dense_decode(const uint8_t *blob, size_t blob_bytes, size_t n_points, size_t n_columns,
-                    uint8_t *workspace, uint8_t *rows)
-{
+                    uint8_t *workspace, uint8_t *rows) {
     fenv_t callers = use_default_arithmetic();
     int is_valid = decode_frame(blob, blob_bytes, n_points, n_columns, workspace, rows);
     fesetenv(&callers);

@@ -44,8 +44,7 @@ INLINE Vec scale(double k, Vec a) { return vec(k * a.x, k * a.y, k * a.z); }
 INLINE Vec mix(double j, Vec a, double k, Vec b) { return add(scale(j, a), scale(k, b)); }
 INLINE Vec add_scaled(Vec a, double k, Vec b) { return add(a, scale(k, b)); }
 INLINE double dot(Vec a, Vec b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
-INLINE Vec cross(Vec a, Vec b)
-{
+INLINE Vec cross(Vec a, Vec b) {
     return vec(a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x);
 }
 
@@ -60,15 +59,13 @@ INLINE double within(double x, double limit) { return at_least(at_most(x, limit)
 INLINE double nearest(double x) { return x + 0x1.8p52 - 0x1.8p52; }
 INLINE int32_t nearest_int(double x) { return (int32_t)nearest(within(x, 0x1p30)); }
 
-INLINE uint32_t bits_of(float value)
-{
+INLINE uint32_t bits_of(float value) {
     uint32_t bits;
     memcpy(&bits, &value, sizeof bits);
     return bits;
 }
 
-INLINE float float_of(uint32_t bits)
-{
+INLINE float float_of(uint32_t bits) {
     float value;
     memcpy(&value, &bits, sizeof value);
     return value;
@@ -85,14 +82,12 @@ typedef struct {
     double cos, sin;
 } Angle;
 
-INLINE Angle angle_sum(Angle a, Angle b)
-{
+INLINE Angle angle_sum(Angle a, Angle b) {
     return (Angle){a.cos * b.cos - a.sin * b.sin, a.sin * b.cos + a.cos * b.sin};
 }
 
 /* By Taylor series, for up to a turn either way. */
-static inline Angle angle_of(double radians)
-{
+static inline Angle angle_of(double radians) {
     Angle angle = {1, 1};
     double square = radians * radians;
     for (int k = 40; k > 0; k -= 2) {

@@ -4,8 +4,7 @@
 
 #define SAME_RISE 7e-4
 
-static size_t lag_number(const Fit *fit, double rise)
-{
+static size_t lag_number(const Fit *fit, double rise) {
     size_t best = fit->n_lags;
     double least = SAME_RISE;
     for (size_t i = 0; i < fit->n_lags; i++)
@@ -14,23 +13,20 @@ static size_t lag_number(const Fit *fit, double rise)
     return best;
 }
 
-double t4_lag_at(const Fit *fit, double rise)
-{
+double t4_lag_at(const Fit *fit, double rise) {
     size_t number = lag_number(fit, rise);
     return number < fit->n_lags ? fit->lags[number].ticks : 0;
 }
 
 /* One Gauss-Newton step for the lag of each elevation. */
-static void improve_lags(Fit *fit)
-{
+static void improve_lags(Fit *fit) {
     const double usual_lag = 300;
     double normals[MAX_LASERS] = {0}, gradients[MAX_LASERS] = {0};
     size_t numbers[MAX_PAIRS];
     for (size_t i = 0; i < fit->n_pairs; i++) {
         const Sight *first = &fit->seen[i].first, *second = &fit->seen[i].second;
         size_t number = numbers[i] = lag_number(fit, first->rise);
-        if (number == MAX_LASERS)
-            continue;
+        if (number == MAX_LASERS) continue;
         if (number == fit->n_lags) {
             fit->lags[fit->n_lags].rise = first->rise;
             fit->lags[fit->n_lags++].ticks = fit->pairs[i].lag;
@@ -57,14 +53,12 @@ static void improve_lags(Fit *fit)
     }
 }
 
-void t4_find_lags(Fit *fit)
-{
+void t4_find_lags(Fit *fit) {
     double before = t4_observe(fit);
     for (int round = 0; round < 8; round++) {
         improve_lags(fit);
         double bits = t4_observe(fit);
-        if (bits > before - 0.15)
-            break;
+        if (bits > before - 0.15) break;
         t4_improve(fit);
         before = bits;
         t4_observe(fit);

@@ -14,8 +14,7 @@ typedef struct {
 } Numbering;
 
 /* Once all numbers are taken, a new key gets that of the nearest. */
-static uint8_t number_for(Numbering *numbering, double key)
-{
+static uint8_t number_for(Numbering *numbering, double key) {
     uint32_t number = numbering->after[numbering->last];
     double least = numbering->count ? magnitude(numbering->keys[number] - key) : DBL_MAX;
     for (uint32_t other = 0; other < numbering->count && least > numbering->tolerance; other++)
@@ -28,8 +27,7 @@ static uint8_t number_for(Numbering *numbering, double key)
 }
 
 /* Tells whether the keys are few enough to be lasers, and are interleaved. */
-static int number_by(Section *section, double (*key_of)(const Section *, size_t), double tolerance)
-{
+static int number_by(Section *section, double (*key_of)(const Section *, size_t), double tolerance) {
     Numbering numbering = {.tolerance = tolerance};
     size_t n_changes = 0;
     for (size_t point = 0; point < section->n_points && numbering.count < MAX_LASERS; point++) {
@@ -43,15 +41,13 @@ static int number_by(Section *section, double (*key_of)(const Section *, size_t)
 static double ring_of(const Section *section, size_t point) { return value_at(section, point, RING_COLUMN); }
 
 /* Right only if the frame is still in the sensor's own coordinates. */
-static double elevation_of(const Section *section, size_t point)
-{
+static double elevation_of(const Section *section, size_t point) {
     Vec position = point_at(section, point);
     return t4_is_usable(position) ? direction(position).z : 2;
 }
 
 /* Renumbers the lasers so that each is usually followed by the next. */
-static void sort_by_firing(Section *section, uint32_t (*n_times)[MAX_LASERS])
-{
+static void sort_by_firing(Section *section, uint32_t (*n_times)[MAX_LASERS]) {
     memset(n_times, 0, section->n_lasers * sizeof *n_times);
     for (size_t point = 1; point < section->n_points; point++)
         n_times[section->lasers[point - 1]][section->lasers[point]]++;
@@ -70,14 +66,12 @@ static void sort_by_firing(Section *section, uint32_t (*n_times)[MAX_LASERS])
 }
 
 /* Points that come ring by ring need only one laser, which restarts with each ring. */
-void t4_assign_one_laser(Section *section)
-{
+void t4_assign_one_laser(Section *section) {
     section->n_lasers = 1;
     memset(section->lasers, 0, section->n_points);
 }
 
-void t4_assign_lasers(Fit *fit, Section *frame)
-{
+void t4_assign_lasers(Fit *fit, Section *frame) {
     if ((frame->n_columns > RING_COLUMN && number_by(frame, ring_of, 0)) ||
         number_by(frame, elevation_of, SAME_ELEVATION)) {
         sort_by_firing(frame, fit->n_successions);
@@ -88,8 +82,7 @@ void t4_assign_lasers(Fit *fit, Section *frame)
     }
 }
 
-void t4_assign_lasers_by_model(Fit *fit, Section *section)
-{
+void t4_assign_lasers_by_model(Fit *fit, Section *section) {
     Numbering numbering = {.tolerance = SAME_MODELLED_ELEVATION};
     double time = START_TIME;
     for (size_t point = 0; point < section->n_points; point++) {

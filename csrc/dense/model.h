@@ -67,8 +67,7 @@ typedef struct {
     } spans[MAX_KNOTS - 1];
 } Track;
 
-static inline Pose pose_of(const Knot *knot)
-{
+static inline Pose pose_of(const Knot *knot) {
     double w = knot->w, x = knot->axis.x, y = knot->axis.y, z = knot->axis.z;
     double k = 2 / (w * w + dot(knot->axis, knot->axis));
     return (Pose){knot->origin,
@@ -77,8 +76,7 @@ static inline Pose pose_of(const Knot *knot)
                   {k * (x * z + w * y), k * (y * z - w * x), 1 - k * (x * x + y * y)}};
 }
 
-static inline void lay_track(Track *track, const Model *model)
-{
+static inline void lay_track(Track *track, const Model *model) {
     double k = 1.0 / (1 << model->knot_bits);
     track->n_spans = model->n_knots - 1;
     track->knot_bits = model->knot_bits;
@@ -90,14 +88,12 @@ static inline void lay_track(Track *track, const Model *model)
     }
 }
 
-INLINE uint32_t span_at(const Track *track, int32_t time)
-{
+INLINE uint32_t span_at(const Track *track, int32_t time) {
     uint32_t span = time < 0 ? 0 : (uint32_t)time >> track->knot_bits;
     return span < track->n_spans ? span : track->n_spans - 1;
 }
 
-INLINE Pose pose_at(const Track *track, uint32_t span, double time)
-{
+INLINE Pose pose_at(const Track *track, uint32_t span, double time) {
     const Pose *start = &track->spans[span].start, *rate = &track->spans[span].per_tick;
     double ticks = time - (span << track->knot_bits);
     return (Pose){add_scaled(start->origin, ticks, rate->origin), add_scaled(start->x, ticks, rate->x),
@@ -109,8 +105,7 @@ typedef struct {
     Vec out, side, up;
 } Ray;
 
-INLINE Ray ray_of(const Pose *pose, Angle azimuth, Angle elevation)
-{
+INLINE Ray ray_of(const Pose *pose, Angle azimuth, Angle elevation) {
     Vec level = mix(azimuth.cos, pose->x, azimuth.sin, pose->y);
     return (Ray){mix(elevation.cos, level, elevation.sin, pose->z),
                  mix(azimuth.cos, pose->y, -azimuth.sin, pose->x),
@@ -120,8 +115,7 @@ INLINE Ray ray_of(const Pose *pose, Angle azimuth, Angle elevation)
 INLINE Vec along(const Ray *ray, Vec v) { return vec(dot(v, ray->out), dot(v, ray->side), dot(v, ray->up)); }
 
 /* How far one radian of jolt moves a point that is `arm` from the sensor, along its ray's axes. */
-INLINE Vec jolted(const Model *model, const Ray *ray, Vec arm)
-{
+INLINE Vec jolted(const Model *model, const Ray *ray, Vec arm) {
     double x = arm.x + model->lever.x, y = arm.y + model->lever.y;
     return vec(x * ray->out.y - y * ray->out.x, x * ray->side.y - y * ray->side.x,
                x * ray->up.y - y * ray->up.x);
@@ -139,15 +133,13 @@ typedef struct {
 
 enum { SMOOTH, ROUGH, EDGE, REPEATED, N_MOODS };
 
-INLINE uint32_t value_at(const Section *section, size_t point, size_t column)
-{
+INLINE uint32_t value_at(const Section *section, size_t point, size_t column) {
     uint32_t bits;
     memcpy(&bits, section->rows + 4 * (point * section->n_columns + column), sizeof bits);
     return bits;
 }
 
-INLINE void set_value(const Section *section, size_t point, size_t column, uint32_t bits)
-{
+INLINE void set_value(const Section *section, size_t point, size_t column, uint32_t bits) {
     memcpy(section->rows + 4 * (point * section->n_columns + column), &bits, sizeof bits);
 }
 

@@ -36,25 +36,20 @@ typedef struct {
     History histories[MAX_LASERS];
 } Past;
 
-static void code_float(Coder *coder, int decoding, double *value)
-{
+static void code_float(Coder *coder, int decoding, double *value) {
     *value = float_of(code_bits(coder, decoding, bits_of((float)*value), 32));
 }
 
-static void code_vec(Coder *coder, int decoding, Vec *value)
-{
+static void code_vec(Coder *coder, int decoding, Vec *value) {
     code_float(coder, decoding, &value->x);
     code_float(coder, decoding, &value->y);
     code_float(coder, decoding, &value->z);
 }
 
 /* This also rounds the encoder's model to what the decoder will see. Returns 0 if it is malformed. */
-static int code_model(Coder *coder, int decoding, Model *model)
-{
-    if (!(model->n_knots = code_bits(coder, decoding, model->n_knots, 5)))
-        return 1;
-    if (model->n_knots < 2 || model->n_knots > MAX_KNOTS)
-        return 0;
+static int code_model(Coder *coder, int decoding, Model *model) {
+    if (!(model->n_knots = code_bits(coder, decoding, model->n_knots, 5))) return 1;
+    if (model->n_knots < 2 || model->n_knots > MAX_KNOTS) return 0;
     model->knot_bits = code_bits(coder, decoding, model->knot_bits, 4);
     for (Knot *knot = model->knots; knot < model->knots + model->n_knots; knot++) {
         code_vec(coder, decoding, &knot->origin);
@@ -63,8 +58,7 @@ static int code_model(Coder *coder, int decoding, Model *model)
     }
     double *numbers[] = {&model->range_unit, &model->jolt_radians, &model->jolts_per_tick, &model->lever.x,
                          &model->lever.y,    &model->near_noise,   &model->far_noise};
-    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
-        code_float(coder, decoding, numbers[i]);
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) code_float(coder, decoding, numbers[i]);
     for (int axis = 0; axis < 3; axis++)
         model->floor_bits[axis] = code_bits(coder, decoding, model->floor_bits[axis], 6);
     for (int i = 0; i < N_STRIDES; i++)
@@ -72,8 +66,7 @@ static int code_model(Coder *coder, int decoding, Model *model)
     return 1;
 }
 
-INLINE uint32_t code_laser(Coder *coder, int decoding, Past *past, uint32_t n_lasers, uint32_t laser)
-{
+INLINE uint32_t code_laser(Coder *coder, int decoding, Past *past, uint32_t n_lasers, uint32_t laser) {
     uint32_t *last_hop = &past->histories[past->laser].last_hop;
     uint32_t hop = laser - past->laser + (laser < past->laser ? n_lasers : 0);
     hop = code_number(coder, decoding, 3, HOP_CONTEXTS + capped(*last_hop, N_HOP_CONTEXTS), hop, NULL);
@@ -83,8 +76,7 @@ INLINE uint32_t code_laser(Coder *coder, int decoding, Past *past, uint32_t n_la
 }
 
 INLINE void code_move(Coder *coder, int decoding, const Model *model, Past *past, History *history,
-                      Step *step)
-{
+                      Step *step) {
     uint32_t move = 0;
     if (!decoding) {
         while (move < N_STRIDES && (step->kind != FOLLOWS || model->strides[move] != (uint32_t)step->ticks))
@@ -96,14 +88,12 @@ INLINE void code_move(Coder *coder, int decoding, const Model *model, Past *past
     *expected = (uint8_t)move;
     history->last_moves = (history->last_moves << MOVE_BITS | move) % sizeof past->move_after;
     step->kind = (uint8_t)(move < OTHER_MOVES ? FOLLOWS : move - OTHER_MOVES);
-    if (move < N_STRIDES)
-        step->ticks = (int32_t)model->strides[move];
+    if (move < N_STRIDES) step->ticks = (int32_t)model->strides[move];
     else if (step->kind == FOLLOWS)
         step->ticks = (int32_t)code_signed(coder, decoding, 0, RARE_CONTEXT, (uint32_t)step->ticks, NULL);
 }
 
-INLINE void code_jolts(Coder *coder, int decoding, const Model *model, Step *step)
-{
+INLINE void code_jolts(Coder *coder, int decoding, const Model *model, Step *step) {
     double due = within(model->jolts_per_tick * step->ticks, 0x1p30), whole = nearest(due);
     unsigned context = JOLT_CONTEXTS + (unsigned)(int)(4.9 * (due - whole) + 2.5);
     uint32_t expected = (uint32_t)(int32_t)whole;
@@ -112,8 +102,7 @@ INLINE void code_jolts(Coder *coder, int decoding, const Model *model, Step *ste
 }
 
 /* Returns the point's mood. */
-INLINE unsigned code_on_ray(Coder *coder, int decoding, const Model *model, History *history, Step *step)
-{
+INLINE unsigned code_on_ray(Coder *coder, int decoding, const Model *model, History *history, Step *step) {
     unsigned leap = 2; /* a change in range makes the misses larger */
     if (RARELY(step->kind == RESTARTS)) {
         step->ticks = (int32_t)code_bits(coder, decoding, (uint32_t)step->ticks, 16);
@@ -122,8 +111,7 @@ INLINE unsigned code_on_ray(Coder *coder, int decoding, const Model *model, Hist
         history->range = code_number(coder, decoding, 0, RARE_CONTEXT, (uint32_t)step->range, NULL);
         step->range = (int32_t)history->range;
     } else {
-        if (model->jolt_radians != 0)
-            code_jolts(coder, decoding, model, step);
+        if (model->jolt_radians != 0) code_jolts(coder, decoding, model, step);
         unsigned context = RANGE_CONTEXTS + capped(history->range_activity / 8, N_RANGE_CONTEXTS);
         uint32_t size =
             code_number(coder, decoding, 0, context, fold((uint32_t)step->range), &history->range_activity);
@@ -143,8 +131,7 @@ INLINE unsigned code_on_ray(Coder *coder, int decoding, const Model *model, Hist
     return leap ? EDGE : history->range_activity > 72 ? ROUGH : SMOOTH;
 }
 
-INLINE void code_stray(Coder *coder, int decoding, History *history, Step *step)
-{
+INLINE void code_stray(Coder *coder, int decoding, History *history, Step *step) {
 #pragma GCC unroll 3
     for (unsigned axis = 0; axis < 3; axis++) {
         Activity *activity = &history->stray_activity[axis];
@@ -158,8 +145,7 @@ INLINE void code_stray(Coder *coder, int decoding, History *history, Step *step)
 
 /* Returns 0 if a step is impossible. */
 INLINE int code_steps(Coder *shared_coder, int decoding, const Section *section, const Model *model,
-                      Past *past, size_t begin, size_t end, Step *step)
-{
+                      Past *past, size_t begin, size_t end, Step *step) {
     Coder coder = *shared_coder; /* a copy can stay in registers */
     for (size_t point = begin; point < end; point++, step++) {
         uint32_t laser =
@@ -168,15 +154,13 @@ INLINE int code_steps(Coder *shared_coder, int decoding, const Section *section,
         unsigned mood = EDGE;
         code_move(&coder, decoding, model, past, history, step);
         if (step->kind == REPEATS) {
-            if (!point)
-                return 0;
+            if (!point) return 0;
             mood = REPEATED;
         } else if (step->kind == STRAYS) {
             /* Beside a model, strays mostly stand for missing returns, which all lasers write alike. */
             code_stray(&coder, decoding, model->n_knots ? past->histories : history, step);
         } else {
-            if (!model->n_knots)
-                return 0;
+            if (!model->n_knots) return 0;
             mood = code_on_ray(&coder, decoding, model, history, step);
         }
         step->laser = section->lasers[point] = (uint8_t)laser;
@@ -186,11 +170,9 @@ INLINE int code_steps(Coder *shared_coder, int decoding, const Section *section,
     return 1;
 }
 
-INLINE int code_points(Coder *coder, int decoding, Section *section, Model *model)
-{
+INLINE int code_points(Coder *coder, int decoding, Section *section, Model *model) {
     section->n_lasers = 1 + code_bits(coder, decoding, section->n_lasers - 1, 8);
-    if (!code_model(coder, decoding, model))
-        return 0;
+    if (!code_model(coder, decoding, model)) return 0;
     Predictor predictor;
     t4_start_predicting(&predictor, model);
     Past past = {0};
@@ -198,12 +180,9 @@ INLINE int code_points(Coder *coder, int decoding, Section *section, Model *mode
     for (size_t begin = 0, end; begin < section->n_points; begin = end) {
         end = section->n_points - begin < BATCH_POINTS ? section->n_points : begin + BATCH_POINTS;
         Step *steps = decoding ? batch : section->steps + begin;
-        if (!decoding)
-            t4_measure_misses(&predictor, section, begin, end, steps);
-        if (!code_steps(coder, decoding, section, model, &past, begin, end, steps))
-            return 0;
-        if (decoding)
-            t4_place_points(&predictor, section, begin, end, steps);
+        if (!decoding) t4_measure_misses(&predictor, section, begin, end, steps);
+        if (!code_steps(coder, decoding, section, model, &past, begin, end, steps)) return 0;
+        if (decoding) t4_place_points(&predictor, section, begin, end, steps);
     }
     return 1;
 }

@@ -1,35 +1,28 @@
 /* Predicting x, y and z. The order of the arithmetic is part of the format: see docs/dense-format.md. */
 #include "rays.h"
 
-void t4_start_predicting(Predictor *predictor, const Model *model)
-{
+void t4_start_predicting(Predictor *predictor, const Model *model) {
     memset(predictor->aims, 0, sizeof predictor->aims);
     predictor->model = model;
-    if (!model->n_knots)
-        return;
+    if (!model->n_knots) return;
     lay_track(&predictor->track, model);
     for (int axis = 0; axis < 3; axis++)
         predictor->floors[axis] = 1 / (double)((uint64_t)1 << model->floor_bits[axis]);
-    for (int i = 0; i <= TURN / 256; i++)
-        predictor->coarse[i] = angle_of(256 * i * TICK_RADIANS);
-    for (int i = 0; i < 256; i++)
-        predictor->fine[i] = angle_of(i * TICK_RADIANS);
+    for (int i = 0; i <= TURN / 256; i++) predictor->coarse[i] = angle_of(256 * i * TICK_RADIANS);
+    for (int i = 0; i < 256; i++) predictor->fine[i] = angle_of(i * TICK_RADIANS);
 }
 
-INLINE Angle angle_at(const Predictor *predictor, uint32_t ticks)
-{
+INLINE Angle angle_at(const Predictor *predictor, uint32_t ticks) {
     return angle_sum(predictor->coarse[ticks / 256], predictor->fine[ticks % 256]);
 }
 
-INLINE uint32_t turned(uint32_t ticks, uint32_t by)
-{
+INLINE uint32_t turned(uint32_t ticks, uint32_t by) {
     ticks += by;
     return RARELY(ticks >= TURN) ? (uint32_t)((int32_t)ticks % TURN + TURN) % TURN : ticks;
 }
 
 /* The gap between the floats around `value`. */
-INLINE double float_gap(double value)
-{
+INLINE double float_gap(double value) {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
     bits &= (uint64_t)0x7ff << 52;
@@ -39,8 +32,7 @@ INLINE double float_gap(double value)
 
 /* Relates the coordinate `axis` of `row` to the step's miss number `rank`, and returns its value. */
 INLINE double settle(const Predictor *predictor, int decoding, uint8_t *row, unsigned axis, Step *step,
-                     unsigned rank, double guess, double shift)
-{
+                     unsigned rank, double guess, double shift) {
     /* Adding and subtracting the bias rounds to whole gaps. */
     double gap = at_least(float_gap(guess), predictor->floors[axis]), bias = gap * 0x1.8p52;
     double start = guess + shift + bias - bias;
@@ -57,15 +49,13 @@ INLINE double settle(const Predictor *predictor, int decoding, uint8_t *row, uns
     }
     double exact = start + (int32_t)unfold(step->misses[rank]) * gap;
     value = (float)exact;
-    if (RARELY(step->misses[rank] >= OFF_GRID))
-        exact = value = float_of(step->bits[rank]);
+    if (RARELY(step->misses[rank] >= OFF_GRID)) exact = value = float_of(step->bits[rank]);
     memcpy(row + 4 * axis, &value, sizeof value);
     return exact;
 }
 
 /* How far a point lies to the side, if a coordinate with that part of the direction is off by `miss`. */
-INLINE double sideways(double miss, double noise, double part)
-{
+INLINE double sideways(double miss, double noise, double part) {
     return (miss - within(miss, 0.5 * noise)) * (part / at_least(part * part, 0.1));
 }
 
@@ -73,15 +63,13 @@ INLINE double sideways(double miss, double noise, double part)
 INLINE double beyond_noise(double miss, double noise) { return miss - within(0.5 * miss, noise); }
 
 /* Takes the whole units out of a drift, which is applied only to first order. */
-static uint32_t carry(double *drift, double unit)
-{
+static uint32_t carry(double *drift, double unit) {
     int32_t count = nearest_int(*drift / unit);
     *drift = within(*drift - count * unit, unit);
     return (uint32_t)count;
 }
 
-INLINE void follow_ray(Predictor *predictor, int decoding, uint8_t *row, Step *step)
-{
+INLINE void follow_ray(Predictor *predictor, int decoding, uint8_t *row, Step *step) {
     const Model *model = predictor->model;
     Aim *aim = &predictor->aims[step->laser];
     double swing = 0; /* by which the jolts have got ahead of the track's smooth turn */
@@ -140,25 +128,20 @@ INLINE void follow_ray(Predictor *predictor, int decoding, uint8_t *row, Step *s
 }
 
 INLINE void predict(Predictor *predictor, int decoding, const Section *section, size_t begin, size_t end,
-                    Step *step)
-{
+                    Step *step) {
     size_t row_bytes = 4 * section->n_columns;
     for (uint8_t *row = section->rows + begin * row_bytes; begin++ < end; row += row_bytes, step++) {
-        if (step->kind == FOLLOWS || step->kind == RESTARTS)
-            follow_ray(predictor, decoding, row, step);
+        if (step->kind == FOLLOWS || step->kind == RESTARTS) follow_ray(predictor, decoding, row, step);
         else if (decoding)
             memcpy(row, step->kind == REPEATS ? (void *)(row - row_bytes) : step->bits, sizeof step->bits);
-        else
-            memcpy(step->bits, row, sizeof step->bits);
+        else memcpy(step->bits, row, sizeof step->bits);
     }
 }
 
-void t4_measure_misses(Predictor *predictor, const Section *section, size_t begin, size_t end, Step *steps)
-{
+void t4_measure_misses(Predictor *predictor, const Section *section, size_t begin, size_t end, Step *steps) {
     predict(predictor, 0, section, begin, end, steps);
 }
 
-void t4_place_points(Predictor *predictor, const Section *section, size_t begin, size_t end, Step *steps)
-{
+void t4_place_points(Predictor *predictor, const Section *section, size_t begin, size_t end, Step *steps) {
     predict(predictor, 1, section, begin, end, steps);
 }

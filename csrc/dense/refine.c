@@ -2,36 +2,29 @@
 #include "fit.h"
 
 /* By Cholesky's method, skipping the zeros that start each row. */
-int t4_solve(size_t size, size_t stride, double *matrix, double *vector)
-{
+int t4_solve(size_t size, size_t stride, double *matrix, double *vector) {
     for (size_t i = 0; i < size; i++) {
         double *row = matrix + i * stride;
         size_t start = 0;
-        while (start < i && row[start] == 0)
-            start++;
+        while (start < i && row[start] == 0) start++;
         for (size_t j = start; j <= i; j++) {
             const double *above = matrix + j * stride;
             double sum = row[j];
-            for (size_t k = start; k < j; k++)
-                sum -= row[k] * above[k];
-            if (j == i && !(sum > 0 && sum < DBL_MAX))
-                return 0;
+            for (size_t k = start; k < j; k++) sum -= row[k] * above[k];
+            if (j == i && !(sum > 0 && sum < DBL_MAX)) return 0;
             row[j] = j < i ? sum / above[j] : __builtin_sqrt(sum);
         }
-        for (size_t k = start; k < i; k++)
-            vector[i] -= row[k] * vector[k];
+        for (size_t k = start; k < i; k++) vector[i] -= row[k] * vector[k];
         vector[i] /= row[i];
     }
     for (size_t i = size; i-- > 0;) {
         vector[i] /= matrix[i * stride + i];
-        for (size_t k = 0; k < i; k++)
-            vector[k] -= matrix[i * stride + k] * vector[i];
+        for (size_t k = 0; k < i; k++) vector[k] -= matrix[i * stride + k] * vector[i];
     }
     return 1;
 }
 
-double t4_relink(Fit *fit)
-{
+double t4_relink(Fit *fit) {
     Vec logs = vec(0, 0, 0);
     double bits = 0;
     for (size_t i = 0; i < fit->n_pairs; i++) {
@@ -47,23 +40,20 @@ double t4_relink(Fit *fit)
     return bits / (double)fit->n_pairs;
 }
 
-static void look_at(const Fit *fit, Pair *pair, Sight *first, Sight *second)
-{
+static void look_at(const Fit *fit, Pair *pair, Sight *first, Sight *second) {
     *first = t4_sight(&fit->track, pair->first, pair->time, pair->lag);
     pair->time = at_most(at_least(first->time, 0), END_TIME);
     *second = t4_sight(&fit->track, pair->second, pair->time, pair->lag);
 }
 
-double t4_observe(Fit *fit)
-{
+double t4_observe(Fit *fit) {
     lay_track(&fit->track, &fit->model);
     for (size_t i = 0; i < fit->n_pairs; i++)
         look_at(fit, &fit->pairs[i], &fit->seen[i].first, &fit->seen[i].second);
     return t4_relink(fit);
 }
 
-static Vec ray_axis(const Ray *ray, int axis)
-{
+static Vec ray_axis(const Ray *ray, int axis) {
     return axis == 0 ? ray->out : axis == 1 ? ray->side : ray->up;
 }
 
@@ -74,8 +64,7 @@ typedef struct {
 } Equation;
 
 /* Adds how far the knots around `sight` move its point in the direction `way`. */
-static void add_pull(Equation *equation, const Track *track, const Sight *sight, Vec way)
-{
+static void add_pull(Equation *equation, const Track *track, const Sight *sight, Vec way) {
     Vec torque = cross(scale(sight->range, sight->ray.out), way);
     const double pulls[6] = {way.x, way.y, way.z, torque.x, torque.y, torque.z};
     double late = sight->time / (1 << track->knot_bits) - sight->span;
@@ -86,28 +75,23 @@ static void add_pull(Equation *equation, const Track *track, const Sight *sight,
     }
 }
 
-static void add_equation(Fit *fit, const Equation *equation, size_t n_factors, double miss, double weight)
-{
+static void add_equation(Fit *fit, const Equation *equation, size_t n_factors, double miss, double weight) {
     size_t start = 6 * equation->first_knot, jolts = 6 * fit->model.n_knots;
     const double *factors = equation->factors;
     for (size_t i = 0; i < n_factors; i++) {
         double factor = weight * factors[i], *row = fit->normal[start + i] + start;
         fit->gradient[start + i] += factor * miss;
-        for (size_t j = 0; j <= i; j++)
-            row[j] += factor * factors[j];
+        for (size_t j = 0; j <= i; j++) row[j] += factor * factors[j];
     }
     for (size_t i = 0; fit->model.jolt_radians != 0 && i < N_JOLT_UNKNOWNS; i++) {
         double factor = weight * factors[18 + i], *row = fit->normal[jolts + i];
         fit->gradient[jolts + i] += factor * miss;
-        for (size_t j = 0; j < n_factors; j++)
-            row[start + j] += factor * factors[j];
-        for (size_t j = 0; j <= i; j++)
-            row[jolts + j] += factor * factors[18 + j];
+        for (size_t j = 0; j < n_factors; j++) row[start + j] += factor * factors[j];
+        for (size_t j = 0; j <= i; j++) row[jolts + j] += factor * factors[18 + j];
     }
 }
 
-static void add_pair(Fit *fit, size_t number)
-{
+static void add_pair(Fit *fit, size_t number) {
     const Model *model = &fit->model;
     const Sight *first = &fit->seen[number].first, *second = &fit->seen[number].second;
     const Link *link = &fit->seen[number].link;
@@ -115,8 +99,7 @@ static void add_pair(Fit *fit, size_t number)
     uint32_t apart = first->span + second->span - 2 * early;
     for (int axis = 0; axis < 3 && apart < 2; axis++) {
         double weight = weight_of(fit, &fit->pairs[number], link, axis);
-        if (!(weight > 0))
-            continue;
+        if (!(weight > 0)) continue;
         Equation equation = {.first_knot = early};
         Vec way = ray_axis(&second->ray, axis);
         add_pull(&equation, &fit->track, second, way);
@@ -135,8 +118,7 @@ static void add_pair(Fit *fit, size_t number)
 }
 
 /* Where the pairs say little, a vehicle keeps its speed and its rate of turn, and a step stays small. */
-static void add_priors(Fit *fit)
-{
+static void add_priors(Fit *fit) {
     const Knot *knots = fit->model.knots;
     double seconds = 0.1 * (1 << fit->model.knot_bits) / TURN;
     /* What is usual, in metres and in radians. */
@@ -164,8 +146,7 @@ static void add_priors(Fit *fit)
 }
 
 /* The track has to turn as fast as the jolts do on average, which the pairs alone leave open. */
-static void add_jolt_priors(Fit *fit)
-{
+static void add_jolt_priors(Fit *fit) {
     const double steps[N_JOLT_UNKNOWNS] = {1e-5, 1e-9, 1, 1};
     size_t start = 6 * fit->model.n_knots;
     double jolts = 0, ticks = 0;
@@ -182,27 +163,21 @@ static void add_jolt_priors(Fit *fit)
         (jolts / at_least(ticks, 1) - fit->model.jolts_per_tick) / (steps[1] * steps[1]);
 }
 
-static void normalise(Knot *knot)
-{
+static void normalise(Knot *knot) {
     double k = 1 / __builtin_sqrt(knot->w * knot->w + dot(knot->axis, knot->axis));
     knot->w *= k;
     knot->axis = scale(k, knot->axis);
 }
 
-void t4_improve(Fit *fit)
-{
+void t4_improve(Fit *fit) {
     Model *model = &fit->model;
     size_t size = 6 * model->n_knots + (model->jolt_radians != 0 ? N_JOLT_UNKNOWNS : 0);
-    for (size_t i = 0; i < size; i++)
-        memset(fit->normal[i], 0, size * sizeof(double));
+    for (size_t i = 0; i < size; i++) memset(fit->normal[i], 0, size * sizeof(double));
     memset(fit->gradient, 0, sizeof fit->gradient);
-    for (size_t i = 0; i < fit->n_pairs; i++)
-        add_pair(fit, i);
+    for (size_t i = 0; i < fit->n_pairs; i++) add_pair(fit, i);
     add_priors(fit);
-    if (model->jolt_radians != 0)
-        add_jolt_priors(fit);
-    if (!t4_solve(size, MAX_UNKNOWNS, (double *)fit->normal, fit->gradient))
-        return;
+    if (model->jolt_radians != 0) add_jolt_priors(fit);
+    if (!t4_solve(size, MAX_UNKNOWNS, (double *)fit->normal, fit->gradient)) return;
     const double *change = fit->gradient;
     for (Knot *knot = model->knots; knot < model->knots + model->n_knots; knot++, change += 6) {
         Vec half = vec(change[3] / 2, change[4] / 2, change[5] / 2);
@@ -218,8 +193,7 @@ void t4_improve(Fit *fit)
     }
 }
 
-double t4_refine(Fit *fit, int n_rounds)
-{
+double t4_refine(Fit *fit, int n_rounds) {
     double before = DBL_MAX, bits;
     for (int round = 0; (bits = t4_observe(fit)) < before - 0.05 && round < n_rounds; round++) {
         before = bits;
@@ -228,8 +202,7 @@ double t4_refine(Fit *fit, int n_rounds)
     return bits;
 }
 
-void t4_double_knots(Fit *fit)
-{
+void t4_double_knots(Fit *fit) {
     Model *model = &fit->model;
     for (size_t i = model->n_knots - 1; i > 0; i--) {
         Knot a = model->knots[i - 1], b = model->knots[i];

@@ -3,8 +3,7 @@
 
 #define N_TIME_GUESSES 5
 
-double t4_atan2(double y, double x)
-{
+double t4_atan2(double y, double x) {
     double low = at_most(magnitude(x), magnitude(y)), high = at_least(magnitude(x), magnitude(y));
     int is_wide = low > 0.41421356 * high;
     double t = (is_wide ? low - high : low) / at_least(is_wide ? low + high : high, DBL_MIN);
@@ -20,8 +19,7 @@ double t4_atan2(double y, double x)
 }
 
 /* The origin depends on the time and the time on the azimuth from there, so this iterates from a guess. */
-Sight t4_sight(const Track *track, Vec point, double time, double lag)
-{
+Sight t4_sight(const Track *track, Vec point, double time, double lag) {
     Sight sight;
     for (int round = 0;; round++) {
         sight.span = span_at(track, (int32_t)within(time, END_TIME));
@@ -55,8 +53,7 @@ Sight t4_sight(const Track *track, Vec point, double time, double lag)
     }
 }
 
-static Link link_with(const Fit *fit, const Sight *first, const Sight *second, double jolts, Vec shift)
-{
+static Link link_with(const Fit *fit, const Sight *first, const Sight *second, double jolts, Vec shift) {
     double ticks = second->time - first->time;
     Link link = {.ticks = nearest(ticks - shift.y / second->sweep.y), .jolts = jolts};
     Vec seen = vec(second->range - first->range, 0, elevation_gap(first, second) * second->range);
@@ -66,11 +63,9 @@ static Link link_with(const Fit *fit, const Sight *first, const Sight *second, d
     return link;
 }
 
-Link t4_link(const Fit *fit, const Sight *first, const Sight *second)
-{
+Link t4_link(const Fit *fit, const Sight *first, const Sight *second) {
     const Model *model = &fit->model;
-    if (model->jolt_radians == 0)
-        return link_with(fit, first, second, 0, vec(0, 0, 0));
+    if (model->jolt_radians == 0) return link_with(fit, first, second, 0, vec(0, 0, 0));
     Vec arm = scale(second->range, second->ray.out);
     Vec one = scale(model->jolt_radians, jolted(model, &second->ray, arm));
     double due = model->jolts_per_tick * nearest(second->time - first->time), least = DBL_MAX;
@@ -79,14 +74,12 @@ Link t4_link(const Fit *fit, const Sight *first, const Sight *second)
         double jolts = nearest(due) + surprise;
         Link link = link_with(fit, first, second, jolts, scale(jolts - due, one));
         double square = dot(link.miss, link.miss) * (1 + (jolts - due) * (jolts - due));
-        if (square < least)
-            least = square, best = link;
+        if (square < least) least = square, best = link;
     }
     return best;
 }
 
-double t4_link_bits(const Fit *fit, const Link *link, double reach)
-{
+double t4_link_bits(const Fit *fit, const Link *link, double reach) {
     double least = 1e-5 * reach;
     double bits = rough_log2(magnitude(link->miss.z) + least);
     if (fit->has_range_unit)
@@ -95,18 +88,15 @@ double t4_link_bits(const Fit *fit, const Link *link, double reach)
 }
 
 /* One azimuth can be two times, where the scan's end overlaps its start; close to a fast sensor, more. */
-void t4_find_time(const Fit *fit, Pair *pair)
-{
+void t4_find_time(const Fit *fit, Pair *pair) {
     double least = DBL_MAX, tried = -TURN;
     for (int guess = 0; guess < N_TIME_GUESSES; guess++) {
         double time = START_TIME + guess * TURN / (N_TIME_GUESSES - 1);
         Sight first = t4_sight(&fit->track, pair->first, time, pair->lag);
-        if (!(first.time >= 0 && first.time <= END_TIME) || magnitude(first.time - tried) < 2)
-            continue;
+        if (!(first.time >= 0 && first.time <= END_TIME) || magnitude(first.time - tried) < 2) continue;
         Sight second = t4_sight(&fit->track, pair->second, tried = first.time, pair->lag);
         Link link = t4_link(fit, &first, &second);
         double bits = t4_link_bits(fit, &link, pair->reach) + magnitude(first.time - END_TIME / 2) / TURN;
-        if (bits < least)
-            least = bits, pair->time = first.time;
+        if (bits < least) least = bits, pair->time = first.time;
     }
 }

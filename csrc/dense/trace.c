@@ -5,31 +5,26 @@
 #define PROBE_GAP 131            /* prime, so as to meet every laser */
 #define MAX_BARREN_POINTS 100000 /* or many short sections would each look at all the rest of the frame */
 
-static int repeats(const Section *section, size_t point)
-{
+static int repeats(const Section *section, size_t point) {
     const uint8_t *row = section->rows + 4 * section->n_columns * point;
     return !memcmp(row, row - 4 * section->n_columns, 12);
 }
 
-void t4_mark_strays(Section *section)
-{
-    if (!section->n_lasers)
-        t4_assign_one_laser(section);
+void t4_mark_strays(Section *section) {
+    if (!section->n_lasers) t4_assign_one_laser(section);
     for (size_t point = 0; point < section->n_points; point++)
         section->steps[point] = (Step){.kind = point && repeats(section, point) ? REPEATS : STRAYS,
                                        .laser = section->lasers[point]};
 }
 
 /* A loose test, since a restart costs more than a large miss. */
-static int continues(const Sight *last, const Sight *sight)
-{
+static int continues(const Sight *last, const Sight *sight) {
     return sight->time >= 1 && sight->time <= END_TIME &&
            magnitude(sight->rise - last->rise) < 5e-4 + 2e-3 / at_most(sight->range, last->range);
 }
 
 /* A strict test, which the points of another sensor fail. */
-static int fits(const Fit *fit, const Sight *first, const Sight *second, const Link *link)
-{
+static int fits(const Fit *fit, const Sight *first, const Sight *second, const Link *link) {
     double tolerance = at_least(2e-3, at_most(20 * fit->typical_miss.z, 1e-2));
     double move =
         magnitude(second->range - first->range) + magnitude(link->ticks) * second->radius * TICK_RADIANS;
@@ -45,8 +40,7 @@ typedef struct {
     int has_started;
 } Trail;
 
-static Step restart(const Fit *fit, const Section *section, size_t point, Trail *trail)
-{
+static Step restart(const Fit *fit, const Section *section, size_t point, Trail *trail) {
     Pair pair;
     t4_make_pair(&pair, section, point);
     t4_find_time(fit, &pair);
@@ -64,20 +58,17 @@ static Step restart(const Fit *fit, const Section *section, size_t point, Trail 
 }
 
 /* Finds the step to a point, and returns what that says for the model: 1, 0 or -1. */
-static int step_to(const Fit *fit, const Section *section, size_t point, Trail *trail)
-{
+static int step_to(const Fit *fit, const Section *section, size_t point, Trail *trail) {
     Step *step = &section->steps[point];
     Vec position = point_at(section, point);
     *step = (Step){.kind = STRAYS};
-    if (!t4_is_usable(position))
-        return 0;
+    if (!t4_is_usable(position)) return 0;
     if (!trail->has_started) {
         *step = restart(fit, section, point, trail);
         return 0;
     }
     Sight sight = t4_sight(&fit->track, position, trail->sight.time + trail->stride, trail->lag);
-    if (sight.range < MIN_RANGE)
-        return 0;
+    if (sight.range < MIN_RANGE) return 0;
     if (!continues(&trail->sight, &sight))
         sight = t4_sight(&fit->track, position, sight.time + (sight.time < END_TIME / 2 ? TURN : -TURN),
                          trail->lag);
@@ -103,8 +94,7 @@ typedef struct {
     long score, best_score;
 } Tally;
 
-static void count_verdict(Tally *tally, int verdict, size_t next_point)
-{
+static void count_verdict(Tally *tally, int verdict, size_t next_point) {
     tally->score += verdict;
     if (tally->score < 0) {
         tally->score = 0;
@@ -116,13 +106,11 @@ static void count_verdict(Tally *tally, int verdict, size_t next_point)
 }
 
 /* Tells whether to give up at `point`, since the score has fallen by `drop` or has long stayed down. */
-static int is_over(const Tally *tally, size_t point, long drop)
-{
+static int is_over(const Tally *tally, size_t point, long drop) {
     return tally->score <= tally->best_score - drop || point > tally->best.end + MAX_BARREN_POINTS;
 }
 
-Stretch t4_probe(const Fit *fit, const Section *section, size_t sure)
-{
+Stretch t4_probe(const Fit *fit, const Section *section, size_t sure) {
     Tally tally = {.score = 0};
     for (size_t point = 0; point < section->n_points && (point < sure || !is_over(&tally, point, 12));
          point += PROBE_GAP) {
@@ -139,19 +127,15 @@ Stretch t4_probe(const Fit *fit, const Section *section, size_t sure)
     return tally.best;
 }
 
-size_t t4_trace(const Fit *fit, const Section *section, size_t sure)
-{
+size_t t4_trace(const Fit *fit, const Section *section, size_t sure) {
     Trail trails[MAX_LASERS];
-    for (uint32_t laser = 0; laser < section->n_lasers; laser++)
-        trails[laser] = (Trail){.has_started = 0};
+    for (uint32_t laser = 0; laser < section->n_lasers; laser++) trails[laser] = (Trail){.has_started = 0};
     Tally tally = {.score = 0};
     for (size_t point = 0; point < section->n_points && (point < sure || !is_over(&tally, point, 300));
          point++) {
         int verdict = 0;
-        if (point && repeats(section, point))
-            section->steps[point] = (Step){.kind = REPEATS};
-        else
-            verdict = step_to(fit, section, point, &trails[section->lasers[point]]);
+        if (point && repeats(section, point)) section->steps[point] = (Step){.kind = REPEATS};
+        else verdict = step_to(fit, section, point, &trails[section->lasers[point]]);
         section->steps[point].laser = section->lasers[point];
         count_verdict(&tally, verdict, point + 1);
     }

@@ -4,8 +4,7 @@
 #define FINE_RANGE_UNIT 1e-5 /* where ranges lie on no grid */
 
 /* Tries the multiples of a quarter millimetre. On a grid, the leftovers are a small part of the unit. */
-void t4_find_range_unit(Fit *fit)
-{
+void t4_find_range_unit(Fit *fit) {
     double least = -3.2; /* bits; random leftovers give -2.4 */
     fit->model.range_unit = FINE_RANGE_UNIT;
     fit->has_range_unit = 0;
@@ -28,8 +27,7 @@ void t4_find_range_unit(Fit *fit)
 }
 
 /* The bits that it takes to tell each pair's jolts, roughly. */
-static double jolt_bits(const Fit *fit)
-{
+static double jolt_bits(const Fit *fit) {
     double share = 1e-9;
     for (size_t i = 0; i < fit->n_pairs; i++) {
         const Link *link = &fit->seen[i].link;
@@ -39,8 +37,7 @@ static double jolt_bits(const Fit *fit)
 }
 
 /* Tries sizes below a tick. A fraction of the true size fits as well, but needs more jolts. */
-void t4_find_jolts(Fit *fit)
-{
+void t4_find_jolts(Fit *fit) {
     Model *model = &fit->model;
     const Model smooth = *model;
     const double smooth_bits = t4_observe(fit);
@@ -64,13 +61,11 @@ void t4_find_jolts(Fit *fit)
             bits += rough_log2(dot(link.miss, link.miss) + blur * blur) +
                     2 * magnitude(link.jolts - link.ticks * model->jolts_per_tick);
         }
-        if (bits < least)
-            least = bits, best = size;
+        if (bits < least) least = bits, best = size;
     }
     model->jolt_radians = best;
     model->jolts_per_tick = turn / best;
     double bits = t4_refine(fit, 8);
-    if (!(bits + jolt_bits(fit) < smooth_bits - 0.1))
-        *model = smooth;
+    if (!(bits + jolt_bits(fit) < smooth_bits - 0.1)) *model = smooth;
     t4_observe(fit);
 }

@@ -3,22 +3,19 @@
 #include "bytes.h"
 #include "trial.h"
 
-static uint32_t crc32_of(Buffer content)
-{
+static uint32_t crc32_of(Buffer content) {
     uint32_t crc = 0xFFFFFFFF;
     for (size_t i = 0; i < 8 * content.size; i++)
         crc = crc >> 1 ^ ((crc ^ (uint32_t)content.data[i / 8] >> i % 8) & 1) * 0xEDB88320;
     return ~crc;
 }
 
-static void put_out(Buffer blob)
-{
+static void put_out(Buffer blob) {
     REQUIRE(!blob.size || fwrite(blob.data, blob.size, 1, stdout) == 1);
     free(blob.data);
 }
 
-int main(int argc, char **argv)
-{
+int main(int argc, char **argv) {
     REQUIRE(argc > 1);
     for (int i = 1; i < argc; i++) {
         Buffer blob = read_file(argv[i]), rows = decode_blob(blob.data, blob.size);

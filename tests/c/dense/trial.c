@@ -9,21 +9,18 @@
 
 enum { HEADER_BYTES = 12, GOLDEN_COLUMNS = 5, MAX_POINTS = 12000, MAX_COLUMNS = 8 };
 
-static Buffer allocate(size_t size, int litter)
-{
+static Buffer allocate(size_t size, int litter) {
     Buffer buffer = {malloc(size), size};
     REQUIRE(buffer.data);
     memset(buffer.data, litter, size);
     return buffer;
 }
 
-static int are_equal(Buffer a, Buffer b)
-{
+static int are_equal(Buffer a, Buffer b) {
     return a.size == b.size && (!a.size || !memcmp(a.data, b.data, a.size));
 }
 
-Buffer read_file(const char *path)
-{
+Buffer read_file(const char *path) {
     FILE *file = fopen(path, "rb");
     REQUIRE(file && !fseek(file, 0, SEEK_END));
     Buffer content = allocate((size_t)ftell(file), 0);
@@ -32,8 +29,7 @@ Buffer read_file(const char *path)
     return content;
 }
 
-static Buffer decode(const uint8_t *blob, size_t size, size_t n_points, size_t n_columns, int litter)
-{
+static Buffer decode(const uint8_t *blob, size_t size, size_t n_points, size_t n_columns, int litter) {
     Buffer workspace = allocate(t4_dense_workspace_bytes(n_points, 1), litter);
     Buffer rows = allocate(4 * n_points * n_columns, litter);
     if (!t4_dense_decode(blob, size, n_points, n_columns, workspace.data, rows.data)) {
@@ -44,11 +40,9 @@ static Buffer decode(const uint8_t *blob, size_t size, size_t n_points, size_t n
     return rows;
 }
 
-Buffer decode_blob(const uint8_t *blob, size_t size)
-{
+Buffer decode_blob(const uint8_t *blob, size_t size) {
     size_t n_points = size < HEADER_BYTES ? 0 : load32(blob), n_columns = n_points ? load32(blob + 4) : 0;
-    if (n_points > MAX_POINTS || n_columns < 4 || n_columns > MAX_COLUMNS)
-        return (Buffer){NULL, 0};
+    if (n_points > MAX_POINTS || n_columns < 4 || n_columns > MAX_COLUMNS) return (Buffer){NULL, 0};
     Buffer rows = decode(blob + HEADER_BYTES, size - HEADER_BYTES, n_points, n_columns, 0);
     REQUIRE(!fesetround(FE_DOWNWARD));
     Buffer again = decode(blob + HEADER_BYTES, size - HEADER_BYTES, n_points, n_columns, 0xFF);
@@ -57,8 +51,7 @@ Buffer decode_blob(const uint8_t *blob, size_t size)
     return rows;
 }
 
-static Buffer encode(Buffer rows, size_t n_columns, size_t capacity, int litter)
-{
+static Buffer encode(Buffer rows, size_t n_columns, size_t capacity, int litter) {
     size_t n_points = rows.size / (4 * n_columns);
     Buffer workspace = allocate(t4_dense_workspace_bytes(n_points, 0), litter),
            blob = allocate(capacity, litter);
@@ -67,8 +60,7 @@ static Buffer encode(Buffer rows, size_t n_columns, size_t capacity, int litter)
     return blob;
 }
 
-Buffer encode_rows(Buffer rows, size_t n_columns)
-{
+Buffer encode_rows(Buffer rows, size_t n_columns) {
     Buffer blob = encode(rows, n_columns, 3 * rows.size + 10000, 0);
     /* In turns, since encoding is slow: the room is just enough, or a byte too little. */
     size_t shortage = blob.size % 4 == 0;
@@ -84,16 +76,14 @@ Buffer encode_rows(Buffer rows, size_t n_columns)
 }
 
 /* No arithmetic is done on a NaN, whose bits would then depend on the CPU. */
-static uint32_t moved(uint32_t bits, float factor, float shift)
-{
+static uint32_t moved(uint32_t bits, float factor, float shift) {
     float value;
     memcpy(&value, &bits, sizeof value);
     volatile float product = value * factor;
     return value == value ? bits_of_float(product + shift) : bits;
 }
 
-static uint32_t spoilt(uint32_t bits, uint8_t way, uint8_t level, uint32_t noise)
-{
+static uint32_t spoilt(uint32_t bits, uint8_t way, uint8_t level, uint32_t noise) {
     static const uint32_t specials[] = {0,          0x80000000, 1,          0x007FFFFF,
                                         0x7F7FFFFF, 0xFF800000, 0x7FC00001, 0xFF800001,
                                         0x4F000000, 0xCF000000, 0x4EFFFFFF, 0x3F800000};
@@ -112,8 +102,7 @@ static uint32_t spoilt(uint32_t bits, uint8_t way, uint8_t level, uint32_t noise
     return choices[way % 8];
 }
 
-Buffer encode_recipe(const uint8_t *recipe, size_t size)
-{
+Buffer encode_recipe(const uint8_t *recipe, size_t size) {
     static const char *const names[] = {GOLDEN_FOLDER "jolts.pcd.bin", GOLDEN_FOLDER "firing-order.pcd.bin",
                                         GOLDEN_FOLDER "sections.pcd.bin"};
     static uint32_t values[MAX_POINTS * MAX_COLUMNS];
@@ -139,8 +128,7 @@ Buffer encode_recipe(const uint8_t *recipe, size_t size)
         }
         free(source.data);
     }
-    if (!n_points)
-        return (Buffer){NULL, 0};
+    if (!n_points) return (Buffer){NULL, 0};
     Buffer rows = allocate(4 * n_points * n_columns, 0);
     memcpy(rows.data, values, rows.size);
     Buffer blob = encode_rows(rows, n_columns);
