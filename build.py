@@ -30,6 +30,7 @@ UNUSED = [
     *("*/tests/*", "*.pyi", "*.pxd", "*.pyx", "*.typed"),
     *("*.dist-info/RECORD", "*.dist-info/WHEEL", "*.dist-info/*_*.txt"),
     *("cffi/*", "_yaml/*"),  # a compiled module needs only _cffi_backend
+    *("zstandard/__init__.py", "zstandard/backend_*"),  # t4tool uses only its cffi module
     *("numpy/distutils/*", "numpy/f2py/*", "numpy/testing/*", "numpy/_pyinstaller/*", "numpy/doc/*"),
     *("numpy/conftest.py", "numpy/compat/*", "numpy/core/*", "numpy/_core/include/*", "numpy/_core/lib/*"),
     *("numpy/_core/_simd.*", "numpy/_core/_[!m]*_tests.*", "numpy/random/_examples/*", "numpy/random/lib/*"),
@@ -80,6 +81,7 @@ def add_libraries(tree: Path, wheels: list[Path]) -> None:
         with ZipFile(wheel) as archive:
             names = [name for name in archive.namelist() if is_needed(name) and not (tree / name).exists()]
             archive.extractall(tree, names)
+    (tree / "zstandard/__init__.py").touch()
     shutil.copytree(ROOT / "requirements/licenses", tree / "licenses")  # those that the wheels leave out
     # NumPy's files have been through patchelf, after which strip can corrupt them.
     extensions = [path for path in tree.rglob("*.so") if not str(path.relative_to(tree)).startswith("numpy")]

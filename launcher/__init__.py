@@ -92,4 +92,10 @@ def run(descriptor: int, build: str) -> int:
     except OSError as error:
         print(f"t4tool cannot start: {error}", file=sys.stderr)
         return 3
-    return main()
+    import atexit
+
+    # Registered first, so called last. Taking the interpreter apart would add a twentieth to a short run.
+    status: list[int] = []
+    atexit.register(lambda: status and os._exit(status[0]))
+    status.append(main())
+    return status[0]

@@ -83,6 +83,22 @@ class TestDirectories:
         with pytest.raises(FileNotFoundError):
             t4tool.verify_pack(make_channel(tmp_path))
 
+    @pytest.mark.parametrize("n_frames", [2, 6])
+    def test_a_failed_write_that_only_an_early_sync_hears_of_fails_the_pack(
+        self, tmp_path, monkeypatch, n_frames
+    ):
+        folder = make_channel(tmp_path, {name_of(n): frame(n, 100_000) for n in range(n_frames)})
+        errors = [OSError(errno.EIO, "Input/output error")]
+
+        def fdatasync(descriptor):
+            if errors:
+                raise errors.pop()
+
+        monkeypatch.setattr(os, "fdatasync", fdatasync)
+        with pytest.raises(OSError, match=r"Input/output error.*LIDAR\.pack"):
+            t4tool.pack_directory(folder)
+        assert os.listdir(folder.parent) == ["LIDAR"]
+
     def test_a_1_0_dataset_is_left_alone(self, tmp_path):
         folder = make_channel(tmp_path)
         (tmp_path / "manifest.json").touch()

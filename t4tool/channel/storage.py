@@ -9,17 +9,19 @@ import stat
 import threading
 from collections.abc import Collection
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from t4tool.dataset.probing import is_folder, is_taken
 from t4tool.errors import BusyError, DataError, naming
+from t4tool.workers import Task
 
 # NFS says ESTALE of a file that another machine has deleted or replaced.
 VANISHED = errno.ENOENT, errno.ESTALE
 TEMPORARY_SUFFIX = ".tmp"
 
-_WRITEBACK_BYTES = 4 << 20
+_EARLY_SYNC_BYTES = 4 << 20
 # What link() says on a file system without hard links, and about another user's file.
 _LINK_REFUSALS = {errno.EPERM, errno.EACCES, errno.EOPNOTSUPP, errno.ENOSYS, errno.EMLINK}
 # What chown() and chmod() say to a user outside the group, or where attributes are fixed.
@@ -107,7 +109,8 @@ class NewFile:
 
     def __init__(self, path: Path, target: Path, access: Access | None) -> None:
         self._naming, self._access = naming(target), access
-        self._size = self._written_back = 0
+        self._unsynced_bytes = 0
+        self._syncing: Task[None] | None = None
         try:
             self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if access else 0o666)
         except OSError as error:
@@ -123,11 +126,23 @@ class NewFile:
             rest = memoryview(data)
             while rest:
                 rest = rest[os.write(self._descriptor, rest) :]
-        self._size += len(data)
-        if self._size - self._written_back >= _WRITEBACK_BYTES:
-            # Linux starts writing these pages out, so that the final sync has little to wait for.
-            _drop_from_cache(self._descriptor, self._written_back)
-            self._written_back = self._size
+            is_one_of_many = self._unsynced_bytes > 0
+            self._unsynced_bytes += len(data)
+            if is_one_of_many and self._unsynced_bytes >= _EARLY_SYNC_BYTES:
+                self._sync_early()
+
+    def _sync_early(self) -> None:
+        """Let the storage catch up while more is being made, so that the last sync has little to wait for."""
+        if not self._syncing or self._syncing.is_done:
+            self._await_early_sync()
+            self._syncing, self._unsynced_bytes = Task(partial(os.fdatasync, self._descriptor)), 0
+            threading.Thread(target=self._syncing.attempt, daemon=True).start()
+
+    def _await_early_sync(self) -> None:
+        """Raise its error, since Linux reports a failed write to one sync only."""
+        syncing, self._syncing = self._syncing, None
+        if syncing:
+            syncing.result()
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         with self._naming:
@@ -135,20 +150,18 @@ class NewFile:
                 if error is None:
                     if self._access:
                         self._access.grant(self._descriptor)
+                    self._await_early_sync()
                     os.fsync(self._descriptor)
             finally:
+                if self._syncing:
+                    self._syncing.cancel()
                 os.close(self._descriptor)  # NFS can report a failed write as late as this
-
-
-def _drop_from_cache(descriptor: int, offset: int = 0) -> None:
-    with suppress(OSError):  # only advice
-        os.posix_fadvise(descriptor, offset, 0, os.POSIX_FADV_DONTNEED)
 
 
 def forget_cached(path: Path) -> None:
     """Have the next read of a synced file come from the storage, not from what was handed to it."""
-    with _opened(path) as descriptor:
-        _drop_from_cache(descriptor)
+    with _opened(path) as descriptor, suppress(OSError):  # only advice
+        os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def sync_existing(path: Path, descriptor: int) -> None:

@@ -3,7 +3,6 @@
 import os
 import stat
 from collections.abc import Sequence
-from copy import copy
 from pathlib import Path
 
 from t4tool.dataset.channel import Channel, is_frame_file
@@ -46,6 +45,8 @@ class Survey:
 
     def with_only(self, file: PackFile) -> "Survey":
         """This survey as if the channel had no other pack."""
+        from copy import copy
+
         survey = copy(self)
         survey.pack, survey.packed = Packs([file]), file.index.entries
         return survey

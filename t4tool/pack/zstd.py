@@ -1,13 +1,13 @@
 """zstd frames, through the C library inside python-zstandard.
 
 Its documented API cannot decode exactly one frame into a given buffer, so this module, and no other,
-calls the library through `backend_cffi`. Every call releases the GIL.
+calls the library through its cffi module. Every call releases the GIL.
 """
 
 import threading
 from typing import Any
 
-from zstandard.backend_cffi import ffi, lib  # type: ignore[attr-defined]
+from zstandard._cffi import ffi, lib  # type: ignore[import-not-found]
 
 from t4tool.errors import DamagedPackError
 from t4tool.native import Bytes
