@@ -30,7 +30,13 @@ typedef struct {
     Activity range_activity, miss_activity[3], stray_activity[3];
 } History;
 
+/* The jolts that are likeliest in some ticks, and the context that tells how sure that is. */
 typedef struct {
+    uint32_t count, context;
+} Due;
+
+typedef struct {
+    Due dues[N_STRIDES];
     uint32_t laser;
     uint8_t move_after[1 << 3 * MOVE_BITS]; /* what followed these three moves when they last occurred */
     History histories[MAX_LASERS];
@@ -75,8 +81,8 @@ INLINE uint32_t code_laser(Coder *coder, int decoding, Past *past, uint32_t n_la
     return past->laser = laser - (laser < n_lasers ? 0 : n_lasers);
 }
 
-INLINE void code_move(Coder *coder, int decoding, const Model *model, Past *past, History *history,
-                      Step *step) {
+INLINE uint32_t code_move(Coder *coder, int decoding, const Model *model, Past *past, History *history,
+                          Step *step) {
     uint32_t move = 0;
     if (!decoding) {
         while (move < N_STRIDES && (step->kind != FOLLOWS || model->strides[move] != (uint32_t)step->ticks))
@@ -91,18 +97,21 @@ INLINE void code_move(Coder *coder, int decoding, const Model *model, Past *past
     if (move < N_STRIDES) step->ticks = (int32_t)model->strides[move];
     else if (step->kind == FOLLOWS)
         step->ticks = (int32_t)code_signed(coder, decoding, 0, RARE_CONTEXT, (uint32_t)step->ticks, NULL);
+    return move;
 }
 
-INLINE void code_jolts(Coder *coder, int decoding, const Model *model, Step *step) {
-    double due = within(model->jolts_per_tick * step->ticks, 0x1p30), whole = nearest(due);
-    unsigned context = JOLT_CONTEXTS + (unsigned)(int)(4.9 * (due - whole) + 2.5);
-    uint32_t expected = (uint32_t)(int32_t)whole;
-    step->jolts = (int32_t)(expected +
-                            code_signed(coder, decoding, 2, context, (uint32_t)step->jolts - expected, NULL));
+INLINE Due jolts_due(const Model *model, int32_t ticks) {
+    double due = within(model->jolts_per_tick * ticks, 0x1p30), whole = nearest(due);
+    return (Due){(uint32_t)(int32_t)whole, JOLT_CONTEXTS + (unsigned)(int)(4.9 * (due - whole) + 2.5)};
+}
+
+INLINE void code_jolts(Coder *coder, int decoding, Due due, Step *step) {
+    uint32_t surprise = (uint32_t)step->jolts - due.count;
+    step->jolts = (int32_t)(due.count + code_signed(coder, decoding, 2, due.context, surprise, NULL));
 }
 
 /* Returns the point's mood. */
-INLINE unsigned code_on_ray(Coder *coder, int decoding, const Model *model, History *history, Step *step) {
+INLINE unsigned code_on_ray(Coder *coder, int decoding, History *history, Step *step) {
     unsigned leap = 2; /* a change in range makes the misses larger */
     if (RARELY(step->kind == RESTARTS)) {
         step->ticks = (int32_t)code_bits(coder, decoding, (uint32_t)step->ticks, 16);
@@ -111,7 +120,6 @@ INLINE unsigned code_on_ray(Coder *coder, int decoding, const Model *model, Hist
         history->range = code_number(coder, decoding, 0, RARE_CONTEXT, (uint32_t)step->range, NULL);
         step->range = (int32_t)history->range;
     } else {
-        if (model->jolt_radians != 0) code_jolts(coder, decoding, model, step);
         unsigned context = RANGE_CONTEXTS + capped(history->range_activity / 8, N_RANGE_CONTEXTS);
         uint32_t size =
             code_number(coder, decoding, 0, context, fold((uint32_t)step->range), &history->range_activity);
@@ -147,12 +155,16 @@ INLINE void code_stray(Coder *coder, int decoding, History *history, Step *step)
 INLINE int code_steps(Coder *shared_coder, int decoding, const Section *section, const Model *model,
                       Past *past, size_t begin, size_t end, Step *step) {
     Coder coder = *shared_coder; /* a copy can stay in registers */
+    const int has_jolts = model->jolt_radians != 0;
     for (size_t point = begin; point < end; point++, step++) {
         uint32_t laser =
             section->n_lasers > 1 ? code_laser(&coder, decoding, past, section->n_lasers, step->laser) : 0;
         History *history = &past->histories[laser];
         unsigned mood = EDGE;
-        code_move(&coder, decoding, model, past, history, step);
+        uint32_t move = code_move(&coder, decoding, model, past, history, step);
+        if (step->kind == FOLLOWS && has_jolts)
+            code_jolts(&coder, decoding, move < N_STRIDES ? past->dues[move] : jolts_due(model, step->ticks),
+                       step);
         if (step->kind == REPEATS) {
             if (!point) return 0;
             mood = REPEATED;
@@ -161,7 +173,7 @@ INLINE int code_steps(Coder *shared_coder, int decoding, const Section *section,
             code_stray(&coder, decoding, model->n_knots ? past->histories : history, step);
         } else {
             if (!model->n_knots) return 0;
-            mood = code_on_ray(&coder, decoding, model, history, step);
+            mood = code_on_ray(&coder, decoding, history, step);
         }
         step->laser = section->lasers[point] = (uint8_t)laser;
         section->moods[point] = (uint8_t)mood;
@@ -175,7 +187,8 @@ INLINE int code_points(Coder *coder, int decoding, Section *section, Model *mode
     if (!code_model(coder, decoding, model)) return 0;
     Predictor predictor;
     t4_start_predicting(&predictor, model);
-    Past past = {0};
+    Past past = {.laser = 0};
+    for (int i = 0; i < N_STRIDES; i++) past.dues[i] = jolts_due(model, (int32_t)model->strides[i]);
     Step batch[BATCH_POINTS] = {{0}};
     for (size_t begin = 0, end; begin < section->n_points; begin = end) {
         end = section->n_points - begin < BATCH_POINTS ? section->n_points : begin + BATCH_POINTS;
