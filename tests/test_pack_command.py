@@ -251,3 +251,18 @@ class TestVerify:
         done = t4tool("verify", tmp_path / "moved.pack")
         assert_succeeds(done, "VERIFIED", "2 frames")
         assert "vouched" not in done.stdout
+
+
+@pytest.mark.parametrize("others", [[], ["OTHER"]])
+def test_verify_notices_a_channel_that_has_lost_its_pack(t4tool, tmp_path, others):
+    folder = make_channel(tmp_path)
+    for name in others:
+        make_channel(tmp_path, name=name)
+    write_table(folder, loose(folder))
+    assert_succeeds(t4tool("pack", tmp_path, "--delete-loose", *NOW))
+    pack_of(folder).unlink()
+    assert_fails(t4tool("verify", tmp_path), 1, folder, name_of(0), "neither loose nor packed")
+    for name in others:
+        assert_succeeds(t4tool("verify", pack_of(folder.with_name(name))), "VERIFIED")
+    write_table(folder, [name_of(0)], is_valid=False)
+    assert_succeeds(t4tool("verify", tmp_path))

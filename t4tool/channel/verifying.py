@@ -15,6 +15,7 @@ from t4tool.channel.lock import is_locked, lock_folder
 from t4tool.channel.survey import Survey
 from t4tool.channel.work import Result, Work, vanishing_is_busy
 from t4tool.dataset.channel import Channel
+from t4tool.dataset.frames import is_valid
 from t4tool.errors import BusyError, DamagedPackError, DataError, counted, some
 from t4tool.pack.file import damaged_frames
 from t4tool.workers import Workers
@@ -47,6 +48,9 @@ def _look(channel: Channel, workers: Workers) -> Findings:
     with vanishing_is_busy(), Survey(channel) as survey:
         work, pack = Work(survey, workers), survey.pack
         if not pack:
+            if not survey.loose and (missing := _missing(work)):
+                fault = _missing_error(channel, missing, "restore the channel's pack or its frames")
+                return Findings(Result("skip"), [fault], sorted(missing))
             detail = f"no pack yet ({counted(len(survey.loose), 'loose frame')})"
             return Findings(Result("skip", detail=detail), [], [])
 
@@ -89,8 +93,7 @@ def _faults(work: Work, names: dict[Match | None, list[str]]) -> tuple[list[Data
     assert pack
     damaged, cut, different = names[None], names[Match.CUT], names[Match.DIFFERENT]
     unpacked = survey.not_in_pack + names[Match.GROWN]
-    listed = {name for name, row in work.rows.items() if row.get("is_valid") is not False}
-    missing = listed.difference(survey.loose, survey.packed)
+    missing = _missing(work)
     bad_names = {*damaged, *cut, *different, *unpacked, *missing}
 
     faults: list[DataError] = [damaged_frames(pack.place, damaged)] if damaged else []
@@ -101,10 +104,16 @@ def _faults(work: Work, names: dict[Match | None, list[str]]) -> tuple[list[Data
         if concerned:
             faults.append(error(survey, concerned))
     if missing:
-        faults.append(
-            DataError(
-                f"{work.channel.folder}: {some(missing)}: in sample_data.json, but neither loose nor "
-                "packed; restore the file and run `t4tool pack`"
-            )
-        )
+        faults.append(_missing_error(work.channel, missing, "restore the file and run `t4tool pack`"))
     return faults, sorted(bad_names)
+
+
+def _missing(work: Work) -> set[str]:
+    listed = {name for name, row in work.rows.items() if is_valid(row)}
+    return listed.difference(work.survey.loose, work.survey.packed)
+
+
+def _missing_error(channel: Channel, names: set[str], cure: str) -> DataError:
+    return DataError(
+        f"{channel.folder}: {some(names)}: in sample_data.json, but neither loose nor packed; {cure}"
+    )

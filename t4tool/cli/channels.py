@@ -13,7 +13,7 @@ from t4tool.cli.datasets import Search, identity_record
 from t4tool.cli.output import Console
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.search import Dataset, Problem
-from t4tool.errors import BusyError
+from t4tool.errors import BusyError, DataError
 from t4tool.workers import Task, Workers, default_jobs
 
 if TYPE_CHECKING:
@@ -65,6 +65,9 @@ class ChannelRun:
         finally:
             if self._bar:
                 self._bar.close()
+
+    def channels_of(self, dataset: Dataset) -> list[Channel]:
+        return dataset.channels()
 
     def _attempt_all(
         self,
@@ -123,8 +126,8 @@ class ChannelRun:
                 )
                 continue
             try:
-                channels = dataset.channels()
-            except OSError as error:
+                channels = self.channels_of(dataset)
+            except (OSError, DataError) as error:
                 self.search.report(Problem(dataset.root, error))
                 continue
             if not channels:

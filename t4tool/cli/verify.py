@@ -10,6 +10,7 @@ from t4tool.channel.work import Result
 from t4tool.cli import options
 from t4tool.cli.results import ResultRun
 from t4tool.dataset.channel import Channel
+from t4tool.dataset.frames import listed_channels
 from t4tool.dataset.search import Dataset
 from t4tool.errors import DataError
 from t4tool.workers import Workers
@@ -30,8 +31,22 @@ def _verify(dataset: Dataset, channel: Channel, workers: Workers) -> Sequence[Re
     return findings.faults or [findings.result]
 
 
+class _VerifyRun(ResultRun):
+    def channels_of(self, dataset: Dataset) -> list[Channel]:
+        """Add those that only the table knows, since a channel that has lost its pack leaves no trace."""
+        channels = dataset.channels()
+        if dataset.named_channel:
+            return channels
+        try:
+            return sorted(listed_channels(dataset.root).union(channels), key=lambda c: c.folder.name)
+        except (OSError, DataError):
+            if not channels:
+                raise
+            return channels  # each one that has a pack reports the table's fault
+
+
 def run(args: argparse.Namespace) -> int:
-    verifying = ResultRun(args).perform(_verify)
+    verifying = _VerifyRun(args).perform(_verify)
     if verifying.statuses.keys() == {"skip"}:
         verifying.console.failure(DataError(f"{args.paths[0]}: no pack to verify; run `t4tool pack` first"))
     return verifying.finish()

@@ -2,8 +2,9 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from t4tool.dataset.channel import Channel
@@ -49,27 +50,44 @@ def _suspect(pack: PackFile, evidence: str) -> SuspectPackError:
 
 def read_rows(channel: Channel) -> Rows:
     """Return the channel's rows of sample_data.json by frame name; none if there is no table."""
-    if (root := channel.data_root) is None:
-        return {}
+    root = channel.data_root
+    return rows_of(channel, _read_sample_data(root)) if root else {}
+
+
+def is_valid(row: dict[str, Any]) -> bool:
+    return row.get("is_valid") is not False
+
+
+def listed_channels(root: Path) -> set[Channel]:
+    """Return the channels in which sample_data.json has a valid frame, whether they exist or not."""
+    names = {channel for channel, _, row in _frame_rows(_read_sample_data(root)) if is_valid(row)}
+    return {Channel(root / "data" / name) for name in names if name.isprintable()}
+
+
+def _read_sample_data(root: Path) -> list[Any]:
     path = root / "annotation" / "sample_data.json"
     try:
         table = read_json(path)
     except (FileNotFoundError, NotADirectoryError):
-        return {}
+        return []
     if not isinstance(table, list):
         raise DataError(f"{path}: not a list of records; mend or restore the file")
-    return rows_of(channel, table)
+    return table
 
 
 def rows_of(channel: Channel, sample_data: list[Any]) -> Rows:
-    rows, folder = {}, f"data/{channel.folder.name}"
+    wanted = channel.folder.name
+    return {name: row for folder, name, row in _frame_rows(sample_data) if folder == wanted}
+
+
+def _frame_rows(sample_data: list[Any]) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """Yield the channel's name, the frame's name and the row for each `data/<CHANNEL>/*.pcd.bin`."""
     for row in sample_data:
         filename = row.get("filename") if isinstance(row, dict) else None
         if isinstance(filename, str) and filename.endswith(FRAME_SUFFIX):
-            parent, _, name = posixpath.normpath(filename).rpartition("/")
-            if parent == folder:
-                rows[name] = row
-    return rows
+            match posixpath.normpath(filename).split("/"):
+                case ["data", channel, name]:
+                    yield channel, name, row
 
 
 def find_suspicion(
