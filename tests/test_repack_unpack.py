@@ -188,3 +188,14 @@ def test_a_suspect_pack_unpacks_elsewhere_with_a_warning(t4tool, tmp_path):
     assert_succeeds(t4tool("unpack", folder, "--out", tmp_path / "out"), "suspect")
     assert loose(tmp_path / "out/LIDAR_CONCAT") == packed(folder)
     assert_fails(t4tool("unpack", folder, "--out", folder.parent), 1, "suspect")
+
+
+def test_unpack_fails_on_a_pack_that_is_a_link_to_nothing(t4tool, tmp_path):
+    pack_of(make_channel(tmp_path)).symlink_to("gone")
+    assert_fails(t4tool("unpack", tmp_path), 1, "a link to nothing")
+
+
+def test_unpack_into_a_file(t4tool, tmp_path):
+    folder = make_channel(tmp_path)
+    library.pack_directory(folder)
+    assert_fails(t4tool("unpack", folder, "--out", folder / name_of(0)), 3, name_of(0), "choose another path")

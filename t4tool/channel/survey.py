@@ -2,14 +2,14 @@
 
 import os
 import stat
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from t4tool.dataset.channel import Channel, is_frame_file
 from t4tool.dataset.probing import is_link
 from t4tool.errors import BusyError, DataError, naming
 from t4tool.pack.file import PackFile, read_at, signature
-from t4tool.pack.index import Entry
+from t4tool.pack.index import Entry, Index
 from t4tool.pack.kinds import Kind
 from t4tool.pack.layout import MAX_FRAME_BYTES
 from t4tool.pack.packs import Packs
@@ -26,7 +26,7 @@ class Survey:
         self.has_empty_folder = False
         # Frames come first: one that is packed and deleted in between then still shows in the pack.
         self._list_loose()
-        self.pack = Packs.open(channel.packs, _open_pack) if with_pack else None
+        self.pack = Packs.open(channel.packs, open_pack_file) if with_pack else None
         self.packed: dict[str, Entry] = self.pack.index.entries if self.pack else {}
 
     def __enter__(self) -> "Survey":
@@ -118,9 +118,9 @@ def changed(path: object) -> BusyError:
     return BusyError(f"{path}: changed or vanished during the run, so someone else is at work here")
 
 
-def _open_pack(path: Path) -> PackFile:
+def open_pack_file(path: Path, load_index: Callable[[PackFile], Index] | None = None) -> PackFile:
     try:
-        return PackFile(path)
+        return PackFile(path, load_index)
     except FileNotFoundError:
         if is_link(path):
             raise DataError(f"{path}: a link to nothing; mend it or move it aside") from None

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from t4tool.channel import storage
 from t4tool.channel.guards import require_one_file_system
-from t4tool.channel.survey import Survey, changed
+from t4tool.channel.survey import Survey, changed, open_pack_file
 from t4tool.channel.work import Result, Work, require_in_place, working_on
 from t4tool.dataset.channel import Channel, is_frame_file
 from t4tool.dataset.frames import require_real_names
@@ -63,7 +63,7 @@ def unpack_channel(
 
 
 def _open_to_salvage(path: Path) -> PackFile:
-    return PackFile(path, lambda pack: pack.read_index(salvage=True))
+    return open_pack_file(path, lambda pack: pack.read_index(salvage=True))
 
 
 def _require_real_names(pack: Packs, channel: Channel) -> None:

@@ -20,6 +20,7 @@ _ADVICE = {
     errno.EPERM: "get access to it and its folder, or run as their owner",
     errno.EROFS: "mount it for writing and run again",
     errno.EMFILE: "lower -j or raise `ulimit -n`",
+    errno.EEXIST: "move it aside or choose another path",
     errno.ENOENT: "check the path",
     errno.ENOTDIR: "check the path",
     errno.EISDIR: "check the path",
