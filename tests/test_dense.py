@@ -303,3 +303,13 @@ class TestBothKinds:
         with pytest.raises(ValueError, match="differs"):
             library.read_points(folder / name_of(1))
         assert snapshot(tmp_path) == before
+
+
+def test_a_killed_rebuild_to_another_width_and_kind_names_the_pack_to_remove(t4tool, tmp_path):
+    folder = make_channel(tmp_path, {name_of(0): frame(0, 35)})
+    library.pack_directory(folder)
+    old, rebuild = pack_of(folder).read_bytes(), ("pack", folder, "--overwrite", "--num-pts-feats", 7, *DENSE)
+    assert_succeeds(t4tool(*rebuild))
+    pack_of(folder).write_bytes(old)
+    os.utime(pack_of(folder), (1, 1))
+    assert_fails(t4tool(*rebuild), 1, "the older one, LIDAR.pack")

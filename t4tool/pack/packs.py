@@ -99,9 +99,11 @@ def _starts_alike(*versions: tuple[PackFile, Entry]) -> bool:
 
 def _merged(first: PackFile, second: PackFile) -> Index:
     if first.index.entries and second.index.entries and first.index.width != second.index.width:
+        older = min(first, second, key=lambda file: file.status.st_mtime_ns)
         raise DataError(
             f"{first.path}: holds {first.index.width} columns but {second.path.name} holds "
-            f"{second.index.width}; move the wrong pack aside"
+            f"{second.index.width}; move the wrong pack aside: after an interrupted "
+            f"`t4tool pack --overwrite`, that is the older one, {older.path.name}"
         )
     entries = dict(first.index.entries)
     for name, entry in second.index.entries.items():
