@@ -1,5 +1,6 @@
 """Encoding and writing frames that are arrays."""
 
+import operator
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -28,6 +29,7 @@ def encode_frame(frame: ArrayLike, dtypes: Sequence[str]) -> bytes:
 
 def decode_frame(raw: bytes, dtypes: Sequence[str], num_points: int) -> Points:
     """Undo `encode_frame`."""
+    num_points = operator.index(num_points)  # a NumPy integer may be too narrow for a size
     if len(raw) != num_points * point_bytes(tuple(dtypes)):
         raise DataError(f"{len(raw):,} bytes are not {num_points:,} points of the dtypes {list(dtypes)}")
     points = np.empty((num_points, len(dtypes)), np.float32)
@@ -50,7 +52,10 @@ def write_pack(
     path, dtypes, fields = Path(filepath), tuple(layout.dtypes), tuple(layout.fields)
     if len(dtypes) != len(fields):
         raise ValueError(f"the layout has {len(dtypes)} dtypes for {len(fields)} fields")
-    encoding = Encoding(DENSE if path.suffix == DENSE.suffix else V1, level)
+    if not all(isinstance(field, str) for field in fields):
+        raise ValueError(f"the layout's fields have to be text, not {fields}")
+    encoding = Encoding.chosen((DENSE if path.suffix == DENSE.suffix else V1).codec, level)
+    assert encoding
     try:
         access = storage.Access.common_to([os.stat(path)])
     except FileNotFoundError:

@@ -1,6 +1,7 @@
 """`pack`, `verify` and `delete` for one channel folder, as functions. They print nothing and never wait."""
 
 import errno
+import operator
 import os
 from typing import NamedTuple
 
@@ -34,10 +35,11 @@ def pack_directory(
     overwrite: bool = False,
 ) -> PackStats | None:
     """Pack a channel's frames, or append the new ones. Return None if there was nothing to add."""
+    width = None if num_pts_feats is None else operator.index(num_pts_feats)
     with _workers() as workers:
         (result,) = pack_channel(
             _changeable(directory),
-            PackOptions(Encoding.chosen(None, level), num_pts_feats, overwrite),
+            PackOptions(Encoding.chosen(None, level), width, overwrite),
             workers,
         )
     return (
@@ -64,6 +66,8 @@ def delete_loose_frames(
 
     Frames are compared as bytes, so `num_pts_feats` makes no difference.
     """
+    if not min_age >= 0:  # NaN too, which no frame would be younger than
+        raise ValueError(f"min_age is {min_age}, not a number of seconds")
     with _workers() as workers:
         (result,) = delete_channel(_changeable(directory), workers, min_age=min_age)
     return result.frames

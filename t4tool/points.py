@@ -1,6 +1,7 @@
 """Reading a frame by its path, whether it is loose or packed."""
 
 import errno
+import operator
 import os
 from functools import lru_cache
 from pathlib import Path
@@ -35,8 +36,10 @@ def read_points(filepath: str | os.PathLike[str], num_pts_feats: int | None = No
 
     The width is `num_pts_feats` if given; else the pack's for a packed frame, and 5 for a file.
     """
-    if num_pts_feats is not None and num_pts_feats < 1:
-        raise ValueError(f"num_pts_feats is {num_pts_feats}, not a number of columns")
+    if num_pts_feats is not None:
+        num_pts_feats = operator.index(num_pts_feats)  # a NumPy integer may be too narrow for a size
+        if num_pts_feats < 1:
+            raise ValueError(f"num_pts_feats is {num_pts_feats}, not a number of columns")
     path = Path(filepath)
     try:
         return _read_once(path, num_pts_feats)

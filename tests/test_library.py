@@ -83,7 +83,7 @@ class TestDirectories:
         with pytest.raises(FileNotFoundError):
             t4tool.verify_pack(make_channel(tmp_path))
 
-    @pytest.mark.parametrize("n_frames", [2, 6])
+    @pytest.mark.parametrize("n_frames", [4, 12])  # heard of by the last sync, and by an earlier one
     def test_a_failed_write_that_only_an_early_sync_hears_of_fails_the_pack(
         self, tmp_path, monkeypatch, n_frames
     ):
@@ -342,3 +342,27 @@ class TestDataLoader:
             check=True,
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (24, 24)),
         )
+
+
+def test_wrong_arguments_change_nothing(tmp_path):
+    folder = make_channel(tmp_path)
+    t4tool.pack_directory(folder)
+    before, frames = snapshot(tmp_path), [np.ones((3, 5), np.float32)]
+    with pytest.raises(ValueError, match="level is 99"):
+        t4tool.pack_directory(folder, level=99, overwrite=True)
+    with pytest.raises(ValueError, match="level is 99"):
+        t4tool.write_pack(pack_of(folder), frames, FIVE, level=99)
+    with pytest.raises(ValueError, match="fields have to be text"):
+        t4tool.write_pack(pack_of(folder), frames, t4tool.PackLayout(FIVE.dtypes, range(5)))
+    with pytest.raises(ValueError, match="min_age is nan"):
+        t4tool.delete_loose_frames(folder, min_age=float("nan"))
+    assert snapshot(tmp_path) == before
+
+
+def test_numpy_integers_count_as_numbers(tmp_path):
+    folder = make_channel(tmp_path)
+    t4tool.pack_directory(folder, np.uint8(5), np.uint8(3))
+    points = t4tool.read_points(folder / name_of(0), np.uint8(5))
+    assert points.tobytes() == packed(folder)[name_of(0)]
+    planes = t4tool.encode_frame(points, FIVE.dtypes)
+    assert t4tool.decode_frame(planes, FIVE.dtypes, np.uint8(len(points))).tobytes() == points.tobytes()

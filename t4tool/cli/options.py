@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from t4tool.dataset.search import Shard
-from t4tool.pack.kinds import KINDS
+from t4tool.pack.kinds import KINDS, MAX_LEVEL
 
 Number = TypeVar("Number", int, float)
 
@@ -95,7 +95,7 @@ def add_encoding_options(parser: argparse.ArgumentParser) -> None:
         "-l",
         "--level",
         metavar="N",
-        type=number(int, 1, 22),
+        type=number(int, 1, MAX_LEVEL),
         help="use plain zstd at this level; 19 is t4-devkit's, and far slower",
     )
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from t4tool.native import Bytes
 from t4tool.pack import codec, dense
-from t4tool.pack.kinds import DENSE, KINDS, V1, Kind
+from t4tool.pack.kinds import DENSE, KINDS, MAX_LEVEL, V1, Kind
 
 
 class Encoded(NamedTuple):
@@ -21,6 +21,8 @@ class Encoding(NamedTuple):
         """What a user asked for, if anything."""
         if codec_name is None and level is None:
             return None
+        if level is not None and level > MAX_LEVEL:  # zstd would quietly take its highest
+            raise ValueError(f"level is {level}, but zstd's highest is {MAX_LEVEL}")
         return cls(next((kind for kind in KINDS if kind.codec == codec_name), V1), level)
 
     @property

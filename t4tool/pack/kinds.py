@@ -19,3 +19,5 @@ KINDS = V1, DENSE
 
 VERSION = 1
 MAGIC_BYTES = 8
+
+MAX_LEVEL = 22  # of plain zstd
