@@ -289,6 +289,26 @@ class TestBothKinds:
         assert_succeeds(t4tool("pack", "--delete-loose", folder, *NOW), "1 appended")
         assert {name: library.read_points(folder / name).tobytes() for name in scans(4)} == scans(4)
 
+    def test_a_reader_is_not_misled_by_a_merge_and_an_append_between_its_two_opens(
+        self, t4tool, tmp_path, monkeypatch
+    ):
+        folder = make_channel(tmp_path, {name_of(0): frame(0)[:200]})
+        t4tool("pack", *DENSE, folder)
+        make_channel(tmp_path, {name_of(0): frame(0)})
+        t4tool("pack", "--codec", "v1", "--delete-loose", folder, *NOW)
+        real_open = os.open
+
+        def open_late(path, *args, **options):
+            if path == pack_of(folder):
+                monkeypatch.undo()
+                t4tool("repack", *DENSE, folder)
+                make_channel(tmp_path, {name_of(1): frame(1)})
+                t4tool("pack", "--codec", "v1", folder)
+            return real_open(path, *args, **options)
+
+        monkeypatch.setattr(os, "open", open_late)
+        assert library.read_points(folder / name_of(0)).tobytes() == frame(0)
+
     def test_they_can_merge_into_the_dense_one(self, t4tool, folder):
         assert_succeeds(t4tool("repack", *DENSE, folder))
         assert (read_all(dense_of(folder)), pack_of(folder).exists()) == (scans(3), False)

@@ -27,11 +27,11 @@ class Packs:
             attempts_left -= 1
             with ExitStack() as stack:
                 files: dict[Path, PackFile] = {}
-                for path in reversed(paths):  # so that a lone v1 pack needs no second look
+                for path in reversed(paths):
                     with suppress(FileNotFoundError, NotADirectoryError):
                         files[path] = stack.enter_context(open_file(path))
-                # If the first is absent, `repack` may just have merged it into the last.
-                if paths[0] in files or not attempts_left or _is_current(paths[-1], files.get(paths[-1])):
+                # `repack` may just have merged the first into the last, and `pack` made a new first.
+                if not attempts_left or _is_current(paths[-1], files.get(paths[-1])):
                     packs = cls(list(reversed(files.values()))) if files else None
                     stack.pop_all()
                     return packs
