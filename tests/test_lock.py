@@ -390,6 +390,22 @@ def test_unpack_does_not_replace_a_frame_that_arrives_meanwhile(tmp_path, folder
     assert loose(folder)[FIRST] == frame(9)
 
 
+@pytest.mark.parametrize(("old", "new"), [("v1", "dense"), ("dense", "v1")])
+@pytest.mark.parametrize(
+    "command", [UNPACK, DELETE, PACK_AND_DELETE, ["repack", "-l", 1]], ids=lambda command: command[0]
+)
+def test_a_pack_of_the_other_kind_that_comes_just_before_the_lock_counts(tmp_path, command, old, new):
+    folder = make_channel(tmp_path, {**FRAMES, FIRST: frame(0)[:200]})
+    run_all(tmp_path, [*PACK, "--codec", old])
+    (folder / SECOND).unlink()
+    with start(tmp_path, *command, hook=stalled_at(f"mkdir {LOCK}")) as late:
+        assert late.has_stalled()
+        (folder / FIRST).write_bytes(frame(0))
+        run_all(tmp_path, [*PACK_AND_DELETE, "--codec", new])
+        assert_succeeds(late.finish())
+    assert {name: t4tool.read_points(folder / name).tobytes() for name in FRAMES} == FRAMES
+
+
 @pytest.mark.parametrize(
     ("set_up", "command", "last_chance"),
     [([], PACK, "link "), ([PACK], OVERWRITE, "open data/LIDAR.pack"), ([PACK], DELETE, "rename ")],

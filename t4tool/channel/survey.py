@@ -15,18 +15,32 @@ from t4tool.pack.layout import MAX_FRAME_BYTES
 from t4tool.pack.packs import Packs
 from t4tool.pack.scratch import scratch
 
+PackOpener = Callable[[Path], PackFile]
+
+
+def open_pack_file(path: Path, load_index: Callable[[PackFile], Index] | None = None) -> PackFile:
+    try:
+        return PackFile(path, load_index)
+    except FileNotFoundError:
+        if is_link(path):
+            raise DataError(f"{path}: a link to nothing; mend it or move it aside") from None
+        raise
+    except PermissionError as error:
+        error.strerror = f"{error.strerror} (a pack is never replaced unread; to pack anew, move it aside)"
+        raise
+
 
 class Survey:
     """Context with a channel's loose frames and its open pack. Making it reads no frame data."""
 
-    def __init__(self, channel: Channel, *, with_pack: bool = True) -> None:
+    def __init__(self, channel: Channel, open_pack: PackOpener | None = open_pack_file) -> None:
         self.channel = channel
         self.loose: dict[str, os.stat_result] = {}  # sorted by name
         self.links: list[str] = []
         self.has_empty_folder = False
         # Frames come first: one that is packed and deleted in between then still shows in the pack.
         self._list_loose()
-        self.pack = Packs.open(channel.packs, open_pack_file) if with_pack else None
+        self.pack = Packs.open(channel.packs, open_pack) if open_pack else None
         self.packed: dict[str, Entry] = self.pack.index.entries if self.pack else {}
 
     def __enter__(self) -> "Survey":
@@ -116,15 +130,3 @@ def too_large(path: Path) -> DataError:
 
 def changed(path: object) -> BusyError:
     return BusyError(f"{path}: changed or vanished during the run, so someone else is at work here")
-
-
-def open_pack_file(path: Path, load_index: Callable[[PackFile], Index] | None = None) -> PackFile:
-    try:
-        return PackFile(path, load_index)
-    except FileNotFoundError:
-        if is_link(path):
-            raise DataError(f"{path}: a link to nothing; mend it or move it aside") from None
-        raise
-    except PermissionError as error:
-        error.strerror = f"{error.strerror} (a pack is never replaced unread; to pack anew, move it aside)"
-        raise

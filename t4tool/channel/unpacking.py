@@ -1,21 +1,23 @@
 """Writing packed frames back as loose files."""
 
-import os
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from t4tool.channel import storage
 from t4tool.channel.guards import require_one_file_system
 from t4tool.channel.survey import Survey, changed, open_pack_file
-from t4tool.channel.work import Result, Work, require_in_place, working_on
+from t4tool.channel.work import Result, Work, working_on
 from t4tool.dataset.channel import Channel, is_frame_file
 from t4tool.dataset.frames import require_real_names
+from t4tool.dataset.probing import target_of
 from t4tool.errors import DamagedPackError, DataError, SuspectPackError, counted, some
 from t4tool.pack.file import PackFile, damaged_frames
 from t4tool.pack.index import Entry
 from t4tool.pack.packs import Packs
 from t4tool.workers import Workers
+
+_NO_PACK = Result("skip", detail="no pack")
 
 
 def unpack_channel(
@@ -25,41 +27,48 @@ def unpack_channel(
 
     A damaged pack yields a result for the frames saved, and then raises for the rest.
     """
-    in_place = into is None or os.path.realpath(into.folder) == os.path.realpath(channel.folder)
-    target = into if into and not in_place else channel
-    with ExitStack() as stack:
-        pack = Packs.open(channel.packs, _open_to_salvage)
-        if not pack:
-            yield Result("skip", detail="no pack")
+    if into and target_of(into.folder) != target_of(channel.folder):
+        return _unpack_elsewhere(channel, into, workers, dry_run)
+    return _unpack_in_place(channel, workers, dry_run)
+
+
+def _unpack_in_place(channel: Channel, workers: Workers, dry_run: bool) -> Iterator[Result]:
+    """The packs are those seen under the lock. An earlier one may hold only the start of a frame."""
+
+    def has_work(survey: Survey) -> object:
+        return survey.pack and _missing(survey.pack, survey)
+
+    with working_on(channel, workers, has_work, dry_run=dry_run, open_pack=_open_to_salvage) as work:
+        if not work.survey.pack:
+            yield _NO_PACK
             return
-        stack.enter_context(pack)
-        if not in_place and not dry_run:
-            storage.make_parents(target.folder)
+        _require_real_names(work.survey.pack, channel)
+        yield from _unpack(work, work.survey.pack)
 
-        def has_work(survey: Survey) -> bool:
-            return bool(_missing(pack, survey))
 
-        work = stack.enter_context(working_on(target, workers, has_work, dry_run=dry_run, with_pack=False))
-        if in_place:
-            require_in_place(pack.files)
-            _require_real_names(pack, channel)
-            notes = []
-        else:
+def _unpack_elsewhere(channel: Channel, into: Channel, workers: Workers, dry_run: bool) -> Iterator[Result]:
+    pack = Packs.open(channel.packs, _open_to_salvage)
+    if not pack:
+        yield _NO_PACK
+        return
+    with pack:
+        if not dry_run:
+            storage.make_parents(into.folder)
+        with working_on(into, workers, partial(_missing, pack), dry_run=dry_run, open_pack=None) as work:
             _require_no_other_frames(work, pack)
-            notes = _name_warnings(pack, channel)
+            yield from _unpack(work, pack, f" in {into.folder}", _name_warnings(pack, channel))
 
-        missing = _missing(pack, work.survey)
-        saved = _write_frames(work, pack, missing) if missing else []
-        place = "" if in_place else f" in {target.folder}"
-        if saved:
-            raw_bytes = sum(entry.raw_bytes for entry in saved)
-            yield Result("unpacked", len(saved), raw_bytes, detail=place.strip(), notes=notes)
-        elif not missing:
-            yield Result("skip", detail=f"all {counted(len(pack.index.entries), 'frame')} are loose{place}")
-        if damaged := [entry.name for entry in set(missing).difference(saved)]:
-            raise damaged_frames(
-                pack.place, damaged, "restore them from a backup; the intact frames are loose"
-            )
+
+def _unpack(work: Work, pack: Packs, place: str = "", notes: Sequence[str] = ()) -> Iterator[Result]:
+    missing = _missing(pack, work.survey)
+    saved = _write_frames(work, pack, missing) if missing else []
+    if saved:
+        raw_bytes = sum(entry.raw_bytes for entry in saved)
+        yield Result("unpacked", len(saved), raw_bytes, detail=place.strip(), notes=notes)
+    elif not missing:
+        yield Result("skip", detail=f"all {counted(len(pack.index.entries), 'frame')} are loose{place}")
+    if damaged := [entry.name for entry in set(missing).difference(saved)]:
+        raise damaged_frames(pack.place, damaged, "restore them from a backup; the intact frames are loose")
 
 
 def _open_to_salvage(path: Path) -> PackFile:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from t4tool.channel import storage
 from t4tool.channel.lock import Lock, is_locked, require_no_live_holder
-from t4tool.channel.survey import Survey, changed
+from t4tool.channel.survey import PackOpener, Survey, changed, open_pack_file
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.frames import Rows, read_rows
 from t4tool.dataset.probing import is_folder
@@ -77,23 +77,23 @@ def working_on(
     has_work: Callable[[Survey], object],
     *,
     dry_run: bool,
-    with_pack: bool = True,
+    open_pack: PackOpener | None = open_pack_file,
 ) -> Iterator[Work]:
     """Survey `channel`, under its lock if `has_work` says so or a lock has to be cleared."""
     with vanishing_is_busy():
         if not is_locked(channel):
-            with Survey(channel, with_pack=with_pack) as survey:
+            with Survey(channel, open_pack) as survey:
                 if not has_work(survey):
                     yield Work(survey, workers)
                     return
         if dry_run:  # in which `unpack --out` has not made the folders above the channel
             storage.require_writable(next(filter(is_folder, channel.folder.parents)))
             require_no_live_holder(channel)
-            with Survey(channel, with_pack=with_pack) as survey:
+            with Survey(channel, open_pack) as survey:
                 yield Work(survey, workers)
         else:
             storage.require_writable(channel.folder.parent)
-            with Lock(channel) as lock, Survey(channel, with_pack=with_pack) as survey:
+            with Lock(channel) as lock, Survey(channel, open_pack) as survey:
                 yield Work(survey, workers, lock)
 
 
