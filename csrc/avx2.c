@@ -78,13 +78,42 @@ AVX2 static int split(const t4_shape *shape, const uint8_t *rows, uint8_t *plane
     return 1;
 }
 
-AVX2 static void join(const t4_shape *shape, const uint8_t *planes, uint8_t *rows, size_t count) {
-    const size_t n = shape->n_points, width = shape->n_columns, stride = 4 * width;
+/* Stores quarter `q` of any number of columns, four at a time. */
+AVX2 static inline void store_transposed(const column32 *columns, size_t width, size_t q, uint8_t *rows) {
+    const size_t stride = 4 * width;
+    for (size_t next = 0; next < width; next += 4) {
+        const size_t left = min_size(next, width - 4);
+        __m256i v[4];
+        for (size_t i = 0; i < 4; i++) v[i] = columns[left + i].quarter[q];
+        transpose(v);
+        for (size_t i = 0; i < 4; i++) {
+            uint8_t *row = rows + i * stride + 4 * left;
+            _mm256_storeu2_m128i((void *)(row + 16 * stride), (void *)row, v[i]);
+        }
+    }
+}
+
+/* The same for five columns, in five vectors instead of eight. Word k of the rows is from column k % 5,
+ * and rotating column c by c words puts each value in its place k % 4. */
+AVX2 static inline void store_five(const column32 *columns, size_t q, uint8_t *rows) {
+    const __m256i v[5] = {columns[0].quarter[q], _mm256_shuffle_epi32(columns[1].quarter[q], 0x93),
+                          _mm256_shuffle_epi32(columns[2].quarter[q], 0x4E),
+                          _mm256_shuffle_epi32(columns[3].quarter[q], 0x39), columns[4].quarter[q]};
+    for (size_t k = 0; k < 20; k += 4) {
+        const __m256i words =
+            _mm256_blend_epi32(_mm256_blend_epi32(v[k % 5], v[(k + 1) % 5], 0x22),
+                               _mm256_blend_epi32(v[(k + 2) % 5], v[(k + 3) % 5], 0x88), 0xCC);
+        _mm256_storeu2_m128i((void *)(rows + 4 * (k + 16 * 5)), (void *)(rows + 4 * k), words);
+    }
+}
+
+AVX2 static inline __attribute__((always_inline)) void
+join_with(const uint8_t *dtypes, size_t width, size_t n, const uint8_t *planes, uint8_t *rows, size_t count) {
     column32 columns[T4_MAX_COLUMNS];
     for (size_t first = 0; first < count; first += GROUP_POINTS) {
         const uint8_t *plane = planes + first;
         for (size_t c = 0; c < width; c++) {
-            const uint8_t dtype = shape->dtypes[c];
+            const uint8_t dtype = dtypes[c];
             const __m256i low = load(plane);
             if (dtype == T4_F4S) {
                 columns[c] = interleave(low, load(plane + n), load(plane + 2 * n), load(plane + 3 * n));
@@ -95,19 +124,20 @@ AVX2 static void join(const t4_shape *shape, const uint8_t *planes, uint8_t *row
             }
             plane += planes_of(dtype) * n;
         }
-        for (size_t next = 0; next < width; next += 4) {
-            const size_t left = min_size(next, width - 4);
-            for (size_t q = 0; q < 4; q++) {
-                __m256i v[4];
-                for (size_t i = 0; i < 4; i++) v[i] = columns[left + i].quarter[q];
-                transpose(v);
-                for (size_t i = 0; i < 4; i++) {
-                    uint8_t *row = rows + (first + 4 * q + i) * stride + 4 * left;
-                    _mm256_storeu2_m128i((void *)(row + 16 * stride), (void *)row, v[i]);
-                }
-            }
+        for (size_t q = 0; q < 4; q++) {
+            uint8_t *row = rows + (first + 4 * q) * 4 * width;
+            if (width == 5) store_five(columns, q, row);
+            else store_transposed(columns, width, q, row);
         }
     }
+}
+
+AVX2 static void join(const t4_shape *shape, const uint8_t *planes, uint8_t *rows, size_t count) {
+    static const uint8_t usual[5] = {T4_F4S, T4_F4S, T4_F4S, T4_U1,
+                                     T4_I1}; /* as constants, they leave no loop */
+    if (shape->n_columns == 5 && memcmp(shape->dtypes, usual, 5) == 0)
+        join_with(usual, 5, shape->n_points, planes, rows, count);
+    else join_with(shape->dtypes, shape->n_columns, shape->n_points, planes, rows, count);
 }
 
 AVX2 static inline __m256i load_twice(const void *from) {

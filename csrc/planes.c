@@ -48,10 +48,11 @@ void t4_join(t4_kernel kernel, const t4_shape *shape, const uint8_t *planes, uin
 }
 
 int t4_joins_to(t4_kernel kernel, const t4_shape *shape, const uint8_t *planes, const uint8_t *rows) {
-    enum { TILE_POINTS = 64 }; /* the joined rows never leave the first-level cache */
-    uint8_t tile[TILE_POINTS * 4 * T4_MAX_COLUMNS];
-    for (size_t first = 0; first < shape->n_points; first += TILE_POINTS) {
-        const size_t count = min_size(TILE_POINTS, shape->n_points - first);
+    enum { WHOLE_GROUPS = 32 };
+    uint8_t tile[WHOLE_GROUPS * 4 * T4_MAX_COLUMNS]; /* the joined rows never leave the first-level cache */
+    const size_t tile_points = WHOLE_GROUPS * (T4_MAX_COLUMNS / shape->n_columns);
+    for (size_t first = 0; first < shape->n_points; first += tile_points) {
+        const size_t count = min_size(tile_points, shape->n_points - first);
         join(kernel, shape, planes + first, tile, count);
         if (memcmp(tile, rows + first * row_bytes(shape), count * row_bytes(shape)) != 0) return 0;
     }

@@ -16,6 +16,7 @@ from tests.synthetic import simulate_scan
 KERNELS = sorted({native.PORTABLE, native.BEST})
 USUAL = ("f4s", "f4s", "f4s", "u1", "i1")
 LAYOUTS = [("u1",), ("f4s", "i1", "f4s"), ("f4s",) * 4, USUAL, (*USUAL, "u1", "f4s"), ("i1", "f4s") * 32]
+LAYOUTS += [USUAL[::-1]]
 BLOCK_BYTES = 128 << 10
 WINDOW_BYTES = 8 << 20
 
@@ -75,7 +76,7 @@ def test_kernels_follow_the_format_at_every_length_around_the_vector_size(kernel
 
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_a_difference_in_any_byte_is_seen(kernel):
-    shape = Shape(131, USUAL, kernel)
+    shape = Shape(451, USUAL, kernel)  # more than one tile, and a rest
     planes = np.random.default_rng(0).bytes(shape.planes_bytes)
     rows = bytearray(rows_of(planes, USUAL))
     for place in range(len(rows)):

@@ -107,6 +107,7 @@ outcome run_trial(const uint8_t *recipe, size_t recipe_bytes) {
     shape.n_columns = 1 + (size_t)(width % 4 ? width / 4 % 8 : width / 4);
     in.random += take(&in);
     for (size_t column = 0; column < shape.n_columns; column++) shape.dtypes[column] = random_byte(&in) % 3;
+    if (shape.n_columns == 5 && width % 2) memcpy(shape.dtypes, (uint8_t[]){T4_F4S, T4_F4S, T4_F4S, T4_U1, T4_I1}, 5);
     size_t size = 0;
     while (in.next < in.end && size < MAX_PLANES_BYTES) size = add_stretch(&in, content, size);
     shape.n_points = size / planes_per_point(&shape);
