@@ -41,7 +41,7 @@ static uint8_t *put_plain_literals(const t4_tokens *tokens, uint8_t *out) {
     return out + n_stored;
 }
 
-/* Returns NULL if a Huffman code does not pay. */
+/* Returns NULL if a Huffman code saves too little for the time that it takes to read. */
 static uint8_t *put_coded_literals(const t4_tokens *tokens, uint8_t *out) {
     /* The header has two sizes of 10, 14 or 18 bits. The shortest kind goes with a single stream. */
     const size_t n = tokens->n_literals, format = n < 1 << 10 ? 0 : n < 1 << 14 ? 2 : 3;
@@ -62,7 +62,7 @@ static uint8_t *put_coded_literals(const t4_tokens *tokens, uint8_t *out) {
             if (i < 3) stream_sizes = put_bytes(stream_sizes, (size_t)(end - stream), 2);
         }
     }
-    if (end >= out + n) return NULL;
+    if (end >= out + n - n / 64) return NULL;
     put_bytes(out, COMPRESSED | format << 2 | n << 4 | (uint64_t)(end - body) << (4 + size_bits),
               header_bytes);
     return end;

@@ -2,6 +2,10 @@
 
 enum { ONE = 4096 }; /* logarithms have twelve binary places */
 
+/* A pack is read more often than written, so what is slow to read has to save this much more: any match,
+ * one from at most four bytes back, which zstd copies byte by byte, and a block with its tables. */
+enum { MATCH_TOLL = 3 * ONE / 2, OVERLAP_TOLL = 3 * ONE, BLOCK_TOLL_BITS = 120 };
+
 /* log2 to within 0.002: a float's exponent, and a cubic in its mantissa. `value` is below 2^24. */
 static inline int32_t fine_log2(uint32_t value) {
     const int32_t bits = (int32_t)(bits_of_float((float)(int32_t)value) >> 11), fraction = bits & (ONE - 1);
@@ -41,7 +45,7 @@ HOT size_t t4_estimate_bits(const t4_counts *counts) {
     size_t bits = min_size(raw_bits, HUFFMAN_BITS + coded_bits(counts->literals, 256, HUFFMAN_ENTRY_BITS));
     for (size_t field = 0; field < N_FIELDS; field++)
         bits += coded_bits(counts->codes[field], N_CODES, FSE_ENTRY_BITS);
-    return HEADER_BITS + bits;
+    return HEADER_BITS + BLOCK_TOLL_BITS + bits;
 }
 
 void t4_guess_counts(t4_counts *counts, const uint8_t *bytes, size_t n_bytes) {
@@ -73,19 +77,19 @@ static void symbol_bits(int32_t *bits, const uint32_t *counts, size_t n, int32_t
 static uint16_t price_of(int32_t bits) { return (uint16_t)((bits * BIT + ONE / 2) / ONE); }
 
 HOT void t4_set_prices(t4_prices *prices, const t4_counts *counts) {
-    enum { MAX_CODE_BITS = 8, MAX_LITERAL_BITS = 9, MAX_FLAG_BITS = 2, LONG_EDGES_PERCENT = 20 };
+    enum { MAX_CODE_BITS = 8, MAX_LITERAL_BITS = 9, MAX_FLAG_BITS = 2, LONG_EDGES_PERCENT = 5 };
     prices->has_long_edges = t4_long_percent(counts) >= LONG_EDGES_PERCENT || t4_has_pairs(counts);
 
-    /* Literal lengths cost about as much as a flag on each token that says literal or match.
-     * A match has to save one more bit, for the time that it takes to write and to read. */
+    /* Literal lengths cost about as much as a flag on each token that says literal or match. */
     const uint32_t n_literals = total_of(counts->literals, 256) + 1;
     const uint32_t n_matches = total_of(counts->codes[MATCH_LENGTH], N_CODES) + 1;
     const int32_t log_tokens = fine_log2(n_literals + n_matches);
     const int32_t per_literal = log_tokens - fine_log2(n_literals);
-    const int32_t per_match = clamp(log_tokens - fine_log2(n_matches), 0, MAX_FLAG_BITS * ONE) + ONE;
+    const int32_t per_match = clamp(log_tokens - fine_log2(n_matches), 0, MAX_FLAG_BITS * ONE) + MATCH_TOLL;
 
     int32_t bits[256];
     symbol_bits(bits, counts->codes[OFFSET], N_CODES, MAX_CODE_BITS);
+    bits[2] += OVERLAP_TOLL;
     memset(prices->distances, NO_PRICE, sizeof prices->distances);
     for (int32_t code = 2; code < WINDOW_LOG; code++)
         prices->distances[code] = (uint8_t)price_of(bits[code] + code * ONE);

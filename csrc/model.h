@@ -6,7 +6,7 @@
 
 void t4_add_counts(t4_counts *sum, const t4_counts *a, const t4_counts *b);
 
-/* About how many bits a block with these counts takes, less the extra bits of its sequences. */
+/* About what a block with these counts costs in bits, less the extra bits of its sequences. */
 size_t t4_estimate_bits(const t4_counts *counts);
 
 /* Counts to start from where nothing has been parsed yet. */

@@ -2,8 +2,9 @@
 #include "emitter.h"
 #include "parsers.h"
 
-/* Rough prices, in bits. A far match also pays for the bits of its distance. */
-enum { LITERAL_BITS = 2, RUN_BITS = 10, FAR_MATCH_BITS = 8 };
+/* Rough prices, in bits. A far match also pays for the bits of its distance, and a run for being slow to
+ * read. */
+enum { LITERAL_BITS = 2, RUN_BITS = 13, FAR_MATCH_BITS = 8 };
 
 /* Below, `run` points into a list of the positions where runs start, with more after the last. */
 enum { RUNS_AHEAD = 3 };

@@ -95,12 +95,18 @@ def test_bytes_depend_on_neither_the_thread_nor_the_frames_before():
         assert list(pool.map(lambda i: codec.encode(frames[i], USUAL), order)) == [expected[i] for i in order]
 
 
+def test_a_large_blob_keeps_its_bytes_for_as_long_as_any_part_of_it_is_held():
+    frames = [random.Random(seed).randbytes(1_200_000) for seed in range(12)]
+    rests = [memoryview(codec.encode(rows, USUAL).data)[1:] for rows in frames]
+    assert rests == [bytes(codec.encode(rows, USUAL).data)[1:] for rows in frames]
+
+
 def test_the_encoder_writes_the_same_bytes_everywhere():
     """Change this digest only together with the encoder. The frame is made of integers, exactly."""
     noise = np.frombuffer(hashlib.shake_128(b"t4tool").digest(3 * 20_000), np.int8).reshape(-1, 3)
     xyz = np.cumsum(noise, axis=0) * 331 % 2**23 / 2**17 - 20
     rows = np.column_stack([xyz, noise[:, 0] & 7, np.arange(len(noise)) // 900]).astype("<f4").tobytes()
-    assert hashlib.sha256(codec.encode(rows, USUAL).data).hexdigest()[:16] == "3f867c9f3d7fad7a"
+    assert hashlib.sha256(codec.encode(rows, USUAL).data).hexdigest()[:16] == "10f7e3aff2038480"
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
