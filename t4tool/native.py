@@ -1,5 +1,6 @@
 """The C core as Python functions. Lengths are checked here, and every call releases the GIL."""
 
+from collections.abc import Callable
 from typing import Any
 
 from t4tool._core import ffi, lib
@@ -95,6 +96,11 @@ def dense_decode(blob: Bytes, width: int, workspace: Bytes, rows: Bytes) -> bool
 def are_equal(first: Bytes, second: Bytes) -> bool:
     """Compare by memcmp, where two memoryviews would go byte by byte."""
     return bool(ffi.buffer(ffi.from_buffer(first)) == second)
+
+
+def view_with_finalizer(buffer: Bytes, finalize: Callable[[], object]) -> memoryview:
+    """View `buffer`, and call `finalize` once this view and all its slices are gone."""
+    return memoryview(ffi.buffer(ffi.gc(ffi.from_buffer(buffer), lambda _: finalize()), len(buffer)))
 
 
 def _dense_points(rows: Bytes, width: int) -> int:

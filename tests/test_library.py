@@ -83,7 +83,7 @@ class TestDirectories:
         with pytest.raises(FileNotFoundError):
             t4tool.verify_pack(make_channel(tmp_path))
 
-    @pytest.mark.parametrize("n_frames", [4, 12])  # heard of by the last sync, and by an earlier one
+    @pytest.mark.parametrize("n_frames", [9, 24])  # heard of by the last sync, and by an earlier one
     def test_a_failed_write_that_only_an_early_sync_hears_of_fails_the_pack(
         self, tmp_path, monkeypatch, n_frames
     ):

@@ -21,7 +21,7 @@ from t4tool.workers import Task
 VANISHED = errno.ENOENT, errno.ESTALE
 TEMPORARY_SUFFIX = ".tmp"
 
-_EARLY_SYNC_BYTES = 4 << 20
+_EARLY_SYNC_BYTES = 8 << 20
 # What link() says on a file system without hard links, and about another user's file.
 _LINK_REFUSALS = {errno.EPERM, errno.EACCES, errno.EOPNOTSUPP, errno.ENOSYS, errno.EMLINK}
 # What chown() and chmod() say to a user outside the group, or where attributes are fixed.
@@ -150,8 +150,8 @@ class NewFile:
                 if error is None:
                     if self._access:
                         self._access.grant(self._descriptor)
-                    self._await_early_sync()
                     os.fsync(self._descriptor)
+                    self._await_early_sync()
             finally:
                 if self._syncing:
                     self._syncing.cancel()

@@ -9,11 +9,12 @@ from t4tool.errors import DamagedPackError, DataError
 from t4tool.native import PADDING_BYTES, WORKSPACE_BYTES, Bytes, Shape
 from t4tool.pack import zstd
 from t4tool.pack.layout import MAX_COLUMNS, MAX_FRAME_BYTES, point_bytes
-from t4tool.pack.scratch import scratch
+from t4tool.pack.scratch import borrow, scratch
 
 _INDEX_LEVEL = 3
 # A few hundred points do not repay a code for each plane, and zstd's own search of them is quick.
 _TINY_BYTES, _TINY_LEVEL = 16 << 10, 12
+_COPIED_BYTES = 1 << 20  # a smaller blob would keep too much of a borrowed buffer idle
 
 has_checksum = zstd.has_checksum
 zstd_version = zstd.version
@@ -45,8 +46,9 @@ def _compress(rows: Bytes, shape: Shape, level: int | None) -> Blob:
     if not shape.split(rows, planes):
         return _compress(rows, shape.fitted_to(rows), level)
     if level is None and shape.planes_bytes >= _TINY_BYTES:
-        out = scratch("compressed", shape.compress_bound)
-        data = bytes(out[: shape.compress(padded_planes, scratch("encoder", WORKSPACE_BYTES), out)])
+        out = borrow(shape.compress_bound)
+        size = shape.compress(padded_planes, scratch("encoder", WORKSPACE_BYTES), out)
+        data = bytes(out[:size]) if size < _COPIED_BYTES else out[:size]
     else:
         data = zstd.compress(planes, _TINY_LEVEL if level is None else level)
     return Blob(data, shape.n_points, shape.dtypes)

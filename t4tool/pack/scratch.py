@@ -1,8 +1,12 @@
-"""Buffers that a thread uses again for each frame. Fresh pages would cost more than decoding into them."""
+"""Buffers that are used again for each frame. Fresh pages would cost more than decoding into them."""
 
 import mmap
 import threading
+from collections import deque
 from contextlib import suppress
+from functools import partial
+
+from t4tool.native import view_with_finalizer
 
 _MAX_KEPT_BYTES = 16 << 20
 _HUGE_PAGE_BYTES = 2 << 20
@@ -14,6 +18,7 @@ class _Buffers(threading.local):
 
 
 _buffers = _Buffers()
+_returned: deque[memoryview] = deque(maxlen=8)
 
 
 def scratch(purpose: str, size: int) -> memoryview:
@@ -27,6 +32,19 @@ def scratch(purpose: str, size: int) -> memoryview:
         if size <= _MAX_KEPT_BYTES:
             _buffers.by_purpose[purpose] = buffer
     return buffer[:size]
+
+
+def borrow(size: int) -> memoryview:
+    """Return `size` writable bytes of any content, which are used again only when no view of them is left."""
+    try:
+        buffer = _returned.pop()
+    except IndexError:
+        buffer = None
+    if buffer is None or len(buffer) < size:
+        buffer = _allocate(size)
+    if size > _MAX_KEPT_BYTES:
+        return buffer[:size]
+    return view_with_finalizer(buffer[:size], partial(_returned.append, buffer))
 
 
 def _allocate(size: int) -> memoryview:
