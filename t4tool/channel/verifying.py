@@ -15,7 +15,7 @@ from t4tool.channel.lock import is_locked, lock_folder
 from t4tool.channel.survey import Survey
 from t4tool.channel.work import Result, Work, vanishing_is_busy
 from t4tool.dataset.channel import Channel
-from t4tool.dataset.frames import is_valid
+from t4tool.dataset.frames import Rows, is_valid
 from t4tool.errors import BusyError, DamagedPackError, DataError, counted, some
 from t4tool.pack.file import damaged_frames
 from t4tool.workers import Workers
@@ -27,10 +27,13 @@ class Findings(NamedTuple):
     bad_names: list[str]  # missing, different or broken
 
 
-def verify_channel(channel: Channel, workers: Workers) -> Findings:
-    """Look, and look once more before giving bad news, which may have been another worker's progress."""
+def verify_channel(channel: Channel, workers: Workers, rows: Rows | None = None) -> Findings:
+    """Look, and look once more before giving bad news, which may have been another worker's progress.
+
+    Pass `rows` if the table has just been read.
+    """
     try:
-        findings = _look(channel, workers)
+        findings = _look(channel, workers, rows)
         if not findings.faults:
             return findings
     except BusyError:
@@ -44,9 +47,11 @@ def verify_channel(channel: Channel, workers: Workers) -> Findings:
     return findings
 
 
-def _look(channel: Channel, workers: Workers) -> Findings:
+def _look(channel: Channel, workers: Workers, rows: Rows | None = None) -> Findings:
     with vanishing_is_busy(), Survey(channel) as survey:
         work, pack = Work(survey, workers), survey.pack
+        if rows is not None:
+            work.rows = rows
         if not pack:
             if not survey.loose and (missing := _missing(work)):
                 fault = _missing_error(channel, missing, "restore the channel's pack or its frames")

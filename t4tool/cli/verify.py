@@ -10,10 +10,12 @@ from t4tool.channel.work import Result
 from t4tool.cli import options
 from t4tool.cli.results import ResultRun
 from t4tool.dataset.channel import Channel
-from t4tool.dataset.frames import listed_channels
+from t4tool.dataset.frames import Rows, listed_channels
 from t4tool.dataset.search import Dataset
 from t4tool.errors import DataError
 from t4tool.workers import Workers
+
+_MAX_KEPT_CHANNELS = 16  # the search can be thousands ahead; then a table is parsed again in its turn
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,27 +28,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _verify(dataset: Dataset, channel: Channel, workers: Workers) -> Sequence[Result | Exception]:
-    findings = verify_channel(channel, workers)
-    return findings.faults or [findings.result]
-
-
 class _VerifyRun(ResultRun):
+    def __init__(self, args: argparse.Namespace) -> None:
+        super().__init__(args)
+        self._rows_of_waiting: dict[Channel, Rows] = {}
+
     def channels_of(self, dataset: Dataset) -> list[Channel]:
         """Add those that only the table knows, since a channel that has lost its pack leaves no trace."""
         channels = dataset.channels()
         if dataset.named_channel:
             return channels
         try:
-            return sorted(listed_channels(dataset.root).union(channels), key=lambda c: c.folder.name)
+            listed = listed_channels(dataset.root)
         except (OSError, DataError):
             if not channels:
                 raise
             return channels  # each one that has a pack reports the table's fault
+        if len(self._rows_of_waiting) < _MAX_KEPT_CHANNELS:
+            self._rows_of_waiting.update(listed)
+        return sorted({*listed, *channels}, key=lambda channel: channel.folder.name)
+
+    def verify(self, dataset: Dataset, channel: Channel, workers: Workers) -> Sequence[Result | Exception]:
+        findings = verify_channel(channel, workers, self._rows_of_waiting.pop(channel, None))
+        return findings.faults or [findings.result]
 
 
 def run(args: argparse.Namespace) -> int:
-    verifying = _VerifyRun(args).perform(_verify)
+    verifying = _VerifyRun(args)
+    verifying.perform(verifying.verify)
     if verifying.statuses.keys() == {"skip"}:
         verifying.console.failure(DataError(f"{args.paths[0]}: no pack to verify; run `t4tool pack` first"))
     return verifying.finish()

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -58,10 +58,13 @@ def is_valid(row: dict[str, Any]) -> bool:
     return row.get("is_valid") is not False
 
 
-def listed_channels(root: Path) -> set[Channel]:
-    """Return the channels in which sample_data.json has a valid frame, whether they exist or not."""
-    names = {channel for channel, _, row in _frame_rows(_read_sample_data(root)) if is_valid(row)}
-    return {Channel(root / "data" / name) for name in names if name.isprintable()}
+def listed_channels(root: Path) -> dict[Channel, Rows]:
+    """Return the rows of each channel, present or not, in which sample_data.json has a valid frame."""
+    return {
+        Channel(root / "data" / name): rows
+        for name, rows in _rows_by_channel(_read_sample_data(root)).items()
+        if name.isprintable() and any(map(is_valid, rows.values()))
+    }
 
 
 def _read_sample_data(root: Path) -> list[Any]:
@@ -76,18 +79,19 @@ def _read_sample_data(root: Path) -> list[Any]:
 
 
 def rows_of(channel: Channel, sample_data: list[Any]) -> Rows:
-    wanted = channel.folder.name
-    return {name: row for folder, name, row in _frame_rows(sample_data) if folder == wanted}
+    return _rows_by_channel(sample_data).get(channel.folder.name, {})
 
 
-def _frame_rows(sample_data: list[Any]) -> Iterator[tuple[str, str, dict[str, Any]]]:
-    """Yield the channel's name, the frame's name and the row for each `data/<CHANNEL>/*.pcd.bin`."""
+def _rows_by_channel(sample_data: list[Any]) -> dict[str, Rows]:
+    """Group the rows whose file is a `data/<CHANNEL>/*.pcd.bin`."""
+    rows: dict[str, Rows] = defaultdict(dict)
     for row in sample_data:
         filename = row.get("filename") if isinstance(row, dict) else None
         if isinstance(filename, str) and filename.endswith(FRAME_SUFFIX):
             match posixpath.normpath(filename).split("/"):
                 case ["data", channel, name]:
-                    yield channel, name, row
+                    rows[channel][name] = row
+    return rows
 
 
 def find_suspicion(
