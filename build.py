@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import platform
+import py_compile
 import re
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ import sys
 import tempfile
 from fnmatch import fnmatch
 from pathlib import Path
+from py_compile import PycInvalidationMode
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 from csrc import ffi_build
@@ -23,7 +25,7 @@ CPUS = "x86_64", "aarch64"
 GLIBC_FLOOR = 2, 17
 WHEEL_PLATFORM = "manylinux2014"  # the wheels' name for that floor
 MAX_BYTES = 45_000_000
-LAUNCHER = "__main__.py", "launcher/__init__.py", "launcher/cache.py"
+LAUNCHER = "__main__.py", "launcher/__init__.py", "launcher/bytecode.py", "launcher/cache.py"
 
 # Every start reads the archive's directory, so a file that never runs costs time as well as room.
 UNUSED = [
@@ -123,6 +125,13 @@ def add_member(archive: ZipFile, name: str, content: bytes, compression: int) ->
     archive.writestr(member, content, compression)
 
 
+def bytecode_of(name: str) -> bytes:
+    with tempfile.NamedTemporaryFile() as compiled:
+        source, unchecked = str(ROOT / "launcher" / Path(name).name), PycInvalidationMode.UNCHECKED_HASH
+        py_compile.compile(source, compiled.name, name, doraise=True, optimize=0, invalidation_mode=unchecked)
+        return Path(compiled.name).read_bytes()
+
+
 def fit_launcher(bundled: Path, target: Path, cpu: str) -> None:
     """Compress shiv's archive, with our launcher in place of its own, which is not safe on shared storage."""
     launcher = {name: (ROOT / "launcher" / Path(name).name).read_bytes() for name in LAUNCHER}
@@ -135,6 +144,9 @@ def fit_launcher(bundled: Path, target: Path, cpu: str) -> None:
             # the next build, which may have replaced the file in between.
             for name, content in launcher.items():
                 add_member(archive, name, content, ZIP_STORED)
+            # Another Python than this one passes these over, and compiles the source at every start.
+            for name in LAUNCHER:
+                add_member(archive, f"{name}c", bytecode_of(name), ZIP_STORED)
             for name in source.namelist():
                 if name.startswith("site-packages/"):
                     add_member(archive, name, source.read(name), ZIP_DEFLATED)

@@ -1,14 +1,18 @@
 """Run t4tool from the user's cache of the file's contents.
 
-Every start compiles this module, so all that a warm start can do without is in `launcher.cache`.
+Every start loads this module, so all that a warm start can do without is in `launcher.cache`.
 """
 
 import _imp
+import _signal  # type: ignore[import-not-found]
+import gc
 import marshal
 import os
 import sys
 from importlib.machinery import ModuleSpec
 from importlib.util import spec_from_file_location
+
+from launcher.bytecode import STANDARD_LIBRARY, Bytecode
 
 # For each module, the path and size of its own file and then of those that it needs beside it.
 Index = dict[str, list[tuple[str, int]]]
@@ -76,18 +80,18 @@ class Bundle:
 
 def run(descriptor: int, build: str) -> int:
     """Run the command from the archive that is open as `descriptor`."""
+    gc.disable()  # until the command is imported
     archive = f"/proc/self/fd/{descriptor}"
     __path__[:] = [f"{archive}/launcher"]
     # Nothing comes from PYTHONPATH or site-packages, and bytecode is kept in the private cache.
-    standard = os.path.dirname(os.__file__)
-    sys.path[:] = [standard, *(entry for entry in sys.path if entry.endswith("/lib-dynload"))]
+    sys.path[:] = [STANDARD_LIBRARY, *(entry for entry in sys.path if entry.endswith("/lib-dynload"))]
     sys.dont_write_bytecode, sys.pycache_prefix = False, None
-    import signal
-
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # no traceback before the command takes over
+    if _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler:
+        _signal.signal(_signal.SIGINT, _signal.SIG_DFL)  # no traceback before the command takes over
     try:
-        sys.meta_path.insert(0, Bundle(archive, build))
+        bundle = Bundle(archive, build)
+        bytecode = Bytecode(bundle.folder, sys.argv[1:2])
+        sys.meta_path[:0] = bytecode, bundle
         from t4tool.cli.main import main
     except OSError as error:
         print(f"t4tool cannot start: {error}", file=sys.stderr)
@@ -98,4 +102,6 @@ def run(descriptor: int, build: str) -> int:
     status: list[int] = []
     atexit.register(lambda: status and os._exit(status[0]))
     status.append(main())
+    if "launcher.cache" not in sys.modules:  # whose imports are no part of a usual run
+        bytecode.save_if_absent()
     return status[0]

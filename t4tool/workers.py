@@ -8,12 +8,12 @@ import math
 import os
 import signal
 import threading
+from _queue import SimpleQueue  # `queue` would add heapq to every start
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from queue import SimpleQueue
 from typing import Any, Generic, Protocol, TypeVar
 
 T = TypeVar("T")

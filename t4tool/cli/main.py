@@ -37,6 +37,8 @@ example:
 
 # With a width, argparse does not import shutil to ask the terminal.
 _FORMATTER = partial(argparse.RawDescriptionHelpFormatter, width=100)
+# All else is in English, and looking for translations of argparse's words would slow every start.
+argparse._ = str  # type: ignore[attr-defined]
 
 
 class _Version(argparse.Action):

@@ -23,7 +23,7 @@ sys.argv = [sys.argv[1], "--version"]
 sys.path.insert(0, sys.argv[0])
 code = zipimport.zipimporter(sys.argv[0]).get_code("__main__")
 try:
-    exec(code, {"__file__": code.co_filename})
+    exec(code, {"__file__": sys.argv[0] + "/__main__.py"})
 except SystemExit as end:
     assert not end.code
 """

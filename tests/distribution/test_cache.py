@@ -1,6 +1,7 @@
 """The built file finds a place for its cache, keeps it whole, and trusts only its own."""
 
 import os
+import re
 import shutil
 import signal
 import sys
@@ -8,8 +9,9 @@ import time
 
 import pytest
 
+from build import PYTHON_VERSIONS
 from t4tool.version import __version__
-from tests.distribution.nodes import CACHE_NAME, Node, compile_library, refuses, succeeds
+from tests.distribution.nodes import CACHE_NAME, Node, compile_library, find_python, refuses, succeeds
 from tests.faults import wait_until
 from tests.synthetic import make_dataset
 
@@ -37,6 +39,31 @@ def test_a_warm_start_writes_nothing_and_compiles_nothing(node):
     output = succeeds(node.start_script("print(*sys.modules)"))
     assert not {"launcher.cache", "zipfile", "numpy"} & set(output.split())
     assert {path: path.stat().st_mtime_ns for path in node.cache.rglob("*")} == before
+
+
+def test_a_command_comes_to_start_from_one_file_of_bytecode(node):
+    make_dataset(node.folder / "scene", frames=1)
+    expected = node.run("info", "scene")
+    assert node.run("info", "scene") == expected
+    (saved,) = node.cached("bytecode.*")
+    for content in b"", saved.read_bytes()[:5000], bytes(5000):
+        saved.write_bytes(content)
+        assert node.run("info", "scene") == expected
+        assert saved.stat().st_size > 5000
+
+    written_at = saved.stat().st_mtime_ns
+    node.environment["PYTHONVERBOSE"] = "1"
+    output, log = node.start("info", "scene").communicate()
+    assert (output, saved.stat().st_mtime_ns) == (expected, written_at)
+    assert "import 'argparse'" in log and not re.search(r"code object from .*(argparse|t4tool/cli)", log)
+
+
+def test_pythons_that_share_a_cache_do_not_share_bytecode(one_node):
+    make_dataset(one_node.folder / "scene", frames=1)
+    pythons = list(filter(None, map(find_python, PYTHON_VERSIONS)))
+    for python in pythons * 3:
+        assert "LIDAR_CONCAT" in succeeds(one_node.spawn(python, one_node.bundle, "info", "scene"))
+    assert len(one_node.cached("bytecode.*")) == len(pythons)
 
 
 @pytest.mark.parametrize("home", ["read-only", "missing"])
