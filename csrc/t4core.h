@@ -72,4 +72,17 @@ size_t t4_dense_encode(const uint8_t *rows, size_t n_points, size_t n_columns, u
 int t4_dense_decode(const uint8_t *blob, size_t blob_bytes, size_t n_points, size_t n_columns,
                     uint8_t *workspace, uint8_t *rows);
 
+/* Masks, which the C code of pycocotools reads without any check. */
+#define T4_MAX_MASK_PIXELS 268435456
+
+typedef enum { T4_MASK_SOUND, T4_MASK_MALFORMED, T4_MASK_IMPOSSIBLE_RUN } t4_mask_status;
+
+typedef struct {
+    uint64_t all, set;
+} t4_mask_pixels;
+
+/* Adds up the runs of a COCO run-length string. Safe on any bytes. `pixels` counts only if it is sound,
+ * and then every run is from 0 to T4_MAX_MASK_PIXELS. */
+t4_mask_status t4_count_mask(const uint8_t *string, size_t string_bytes, t4_mask_pixels *pixels);
+
 #endif

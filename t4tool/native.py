@@ -12,6 +12,7 @@ MAX_PLANES_BYTES = 1 << 30
 PADDING_BYTES: int = lib.T4_PADDING_BYTES
 WORKSPACE_BYTES: int = lib.t4_workspace_bytes()
 DENSE_MAX_POINTS: int = lib.T4_DENSE_MAX_POINTS
+MAX_MASK_PIXELS: int = lib.T4_MAX_MASK_PIXELS
 PLANES_OF_DTYPE = {"f4s": 4, "u1": 1, "i1": 1}  # in the order of t4_dtype
 _DTYPES = tuple(PLANES_OF_DTYPE)
 
@@ -91,6 +92,15 @@ def dense_decode(blob: Bytes, width: int, workspace: Bytes, rows: Bytes) -> bool
             _input(blob, len(blob)), len(blob), n_points, width, memory, _output(rows, len(rows))
         )
     )
+
+
+def count_mask(string: bytes) -> tuple[int, int] | None:
+    """Count all and the set pixels of a COCO run-length string. Return None if a run is impossible."""
+    pixels = ffi.new("t4_mask_pixels *")
+    status = lib.t4_count_mask(string, len(string), pixels)
+    if status == lib.T4_MASK_MALFORMED:
+        raise ValueError("not a COCO run-length string")
+    return (pixels.all, pixels.set) if status == lib.T4_MASK_SOUND else None
 
 
 def are_equal(first: Bytes, second: Bytes) -> bool:

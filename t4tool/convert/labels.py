@@ -6,6 +6,7 @@ from typing import NamedTuple
 from t4tool.convert.cameras import Camera
 from t4tool.convert.source import Source
 from t4tool.dataset.kinds import Row, shown
+from t4tool.dataset.masks import clean_counts, read_mask
 
 _WAY_ID = re.compile(r"\s*-?[0-9]{1,19}\s*")
 _WAY_LINKS = {"traffic_light": "primitive_id", "traffic_light_instance_map": "traffic_light_linestring_id"}
@@ -38,11 +39,9 @@ def read_shapes(
     masks = {i: label["mask"] for i, label in enumerate(labels) if (label.get("mask") or {}).get("counts")}
     if not masks:
         return shapes
-    from t4tool.dataset.masks import clean_counts, read_masks
-
     image_sizes, misfits = _image_sizes(source, cameras), []
-    for (i, mask), reading in zip(masks.items(), read_masks(masks.values()), strict=True):
-        label = labels[i]
+    for i, mask in masks.items():
+        label, reading = labels[i], read_mask(mask)
         if reading.fault:
             raise source.error(table, label, "mask", reading.fault, "encode the mask again")
         stated = label.get("bbox") if table == "object_ann" else None

@@ -99,15 +99,33 @@ static uint8_t *compress(t4_kernel kernel, const t4_shape *shape, outcome *resul
     return frame;
 }
 
+/* Any bytes, and then only those that a run-length string can have. */
+static void check_mask(const uint8_t *bytes, size_t n_bytes) {
+    if (n_bytes == 0) return;
+    uint8_t *string = allocate(n_bytes);
+    for (int only_digits = 0; only_digits < 2; only_digits++) {
+        for (size_t i = 0; i < n_bytes; i++)
+            string[i] = (uint8_t)(only_digits ? '0' + bytes[i] % 64 : bytes[i]);
+        t4_mask_pixels pixels;
+        const t4_mask_status status = t4_count_mask(string, n_bytes, &pixels);
+        if (only_digits) REQUIRE((status == T4_MASK_MALFORMED) == (bytes[n_bytes - 1] % 64 >= 32));
+        if (status == T4_MASK_SOUND)
+            REQUIRE(pixels.set <= pixels.all && pixels.all <= n_bytes * T4_MAX_MASK_PIXELS);
+    }
+    free(string);
+}
+
 outcome run_trial(const uint8_t *recipe, size_t recipe_bytes) {
     static uint8_t content[MAX_PLANES_BYTES];
+    check_mask(recipe, recipe_bytes);
     reader in = {recipe, recipe + recipe_bytes, 1};
     t4_shape shape = {0, 0, {0}};
     const uint8_t width = take(&in);
     shape.n_columns = 1 + (size_t)(width % 4 ? width / 4 % 8 : width / 4);
     in.random += take(&in);
     for (size_t column = 0; column < shape.n_columns; column++) shape.dtypes[column] = random_byte(&in) % 3;
-    if (shape.n_columns == 5 && width % 2) memcpy(shape.dtypes, (uint8_t[]){T4_F4S, T4_F4S, T4_F4S, T4_U1, T4_I1}, 5);
+    if (shape.n_columns == 5 && width % 2)
+        memcpy(shape.dtypes, (uint8_t[]){T4_F4S, T4_F4S, T4_F4S, T4_U1, T4_I1}, 5);
     size_t size = 0;
     while (in.next < in.end && size < MAX_PLANES_BYTES) size = add_stretch(&in, content, size);
     shape.n_points = size / planes_per_point(&shape);

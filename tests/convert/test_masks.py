@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from t4tool.dataset.masks import read_masks
+from t4tool.dataset.masks import read_mask
 from tests.convert.v0_dataset import box_mask, encode_mask
 
 
@@ -21,7 +21,7 @@ def box_of(pixels):
 
 
 def read(masks):
-    return [(reading.fault, reading.box()) for reading in read_masks(masks)]
+    return [(reading.fault, reading.box()) for reading in map(read_mask, masks)]
 
 
 def runs_in(string):
@@ -62,16 +62,21 @@ def test_any_string_is_judged_as_a_plain_decoder_judges_it():
 
 
 def test_large_masks_and_the_limits():
-    (large,) = read_masks([box_mask(3000, 2000, 3840, 2100, size=(2160, 3840))])
+    large = read_mask(box_mask(3000, 2000, 3840, 2100, size=(2160, 3840)))
     assert large.box() == [3000, 2000, 3840, 2100]
+    assert read([mask_of(b"dPPPP0", (4, 5))]) == [(None, None)]
     refused = [
         mask_of(b"0", (10**5, 10**5)),
         mask_of(b"dPPPPPPPPPPPPPPP0", (4, 5)),
+        mask_of(b"dPPPPP0", (4, 5)),  # 20, in one group more than pycocotools can take
         mask_of(b"d0~", (4, 5)),
+        mask_of(b"d0/", (4, 5)),
+        mask_of(b"d0P", (4, 5)),
+        mask_of(b"", (0, 0)),
         mask_of(b"d0", (20,)),
         mask_of(b"d0", (-4, -5)),
         {"size": [4, 5], "counts": "\ud800"},
         *({"size": [4, 5], "counts": counts} for counts in ("MG Qw", "MGQw!", "ZD*A=", "ZDA=ZDA=", "ZDA")),
         {},
     ]
-    assert all(reading.fault for reading in read_masks(refused))
+    assert all(read_mask(mask).fault for mask in refused)

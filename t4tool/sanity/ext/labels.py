@@ -2,18 +2,15 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 from t4tool.dataset.kinds import shown
+from t4tool.dataset.masks import read_mask
 from t4tool.dataset.validation import Fault
 from t4tool.sanity.ext.frames import frames_of
 from t4tool.sanity.ext.images import image_sizes
 from t4tool.sanity.rule import WARNING, Rule
 from t4tool.sanity.subject import Subject, once
 from t4tool.sanity.table import Table, where
-
-if TYPE_CHECKING:
-    from t4tool.dataset.masks import MaskReading
 
 _ON_IMAGES = "object_ann", "surface_ann", "keypoint"
 
@@ -52,18 +49,12 @@ def _boxes(mostly_inside: bool, subject: Subject) -> Iterator[Fault]:
     return (fault for is_inside, fault in _misplaced_boxes(subject) if is_inside is mostly_inside)
 
 
-def _readings(labels: Table) -> Iterator[tuple[int, "MaskReading"]]:
-    if any(labels["mask"]):
-        from t4tool.dataset.masks import read_masks  # which loads NumPy
-
-        yield from zip(where(labels["mask"]), read_masks(filter(None, labels["mask"])), strict=True)
-
-
 def _bad_masks(subject: Subject) -> Iterator[Fault]:
     for labels in subject.tables("mask"):
         sizes = _sizes_under(subject, labels)
-        for i, reading in _readings(labels):
-            mask = labels["mask"][i]
+        for i in where(masks := labels["mask"]):
+            mask = masks[i]
+            reading = read_mask(mask)
             is_blank = not mask["counts"] and len(mask["size"]) == 2  # one way to write a mask with no pixels
             if reading.fault and not is_blank:
                 yield labels.fault(i, "mask", reading.fault)
