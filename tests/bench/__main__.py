@@ -5,7 +5,9 @@ A suite is a module of this package with `main(workdir)`. One that sets `SLOW = 
 
 import argparse
 import importlib
+import os
 import pkgutil
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -28,6 +30,8 @@ def run():
     if unknown := set(args.suites) - set(suites):
         parser.error(f"no suite {', '.join(sorted(unknown))}; choose from {', '.join(suites)}")
 
+    # The bundle takes the python3 on PATH, which has to be that of its rivals.
+    os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     print(harness.machine())
     for name in args.suites or [name for name in suites if not getattr(suites[name], "SLOW", False)]:
         print(f"\n## {name}", flush=True)

@@ -34,6 +34,15 @@ def twin(folder, out):
     return copy
 
 
+def channel_of(frames, out):
+    """Return a channel folder under `out` with a hard link to each of `frames`, which may repeat."""
+    folder = out / CHANNEL
+    folder.mkdir(parents=True)
+    for index, path in enumerate(frames):
+        (folder / f"{index:05d}.pcd.bin").hardlink_to(path)
+    return folder
+
+
 def pack_of(folder):
     return folder.with_name(f"{folder.name}.pack")
 

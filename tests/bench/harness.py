@@ -46,7 +46,7 @@ def t4tool(*args):
     """Return the command line that runs the bundle, as users do."""
     if not BUNDLE.exists():
         raise Unavailable("needs t4tool.pyz; run make")
-    return [sys.executable, BUNDLE, *args]
+    return [BUNDLE, *args]
 
 
 def make_scene(out, *options):

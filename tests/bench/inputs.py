@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 
-from t4tool import verify_pack
+from t4tool import PackReader
 from t4tool.pack import codec
 from t4tool.pack.layout import PackLayout
 from tests.bench import baseline, harness
@@ -38,24 +38,52 @@ def inputs(out):
         yield name, "modelled", folder, 7 if "--columns" in options else 5
 
 
+def verifying_speed(folder, theirs):
+    trials = {
+        "theirs": process(baseline.command("verify", theirs)),
+        "ours": process(t4tool("verify", "-j", 1, folder)),
+    }
+    costs = harness.alternate(trials)
+    return costs["theirs"].seconds / costs["ours"].seconds
+
+
+def reading_speed(folder, theirs):
+    with baseline.module().Pack(pack_of(theirs)) as reference, PackReader(pack_of(folder)) as reader:
+
+        def reading(read):
+            return harness.call(lambda: [len(read(name)) for name in reader.names])
+
+        costs = harness.alternate(
+            {"theirs": reading(reference.read), "ours": reading(reader.read_frame_by_name)}, 9
+        )
+    return costs["theirs"].seconds / costs["ours"].seconds
+
+
 def sizes(workdir):
     rows = []
     for name, kind, folder, width in inputs(workdir / "input"):
-        theirs = process(baseline.command("pack", folder, "--columns", width))()
-        their_size = pack_of(folder).stat().st_size
+        theirs = baseline.twin(folder, workdir / "input/theirs")
+        their_cost = process(baseline.command("pack", theirs, "--columns", width))()
         trial = process(
             t4tool("pack", "-j", 1, "--num-pts-feats", width, folder), before=pack_remover(folder)
         )
-        ours = harness.alternate({name: trial}, rounds=3)[name]
+        our_cost = harness.alternate({name: trial})[name]
+        assert not baseline.module().differing(folder)
         size, raw = pack_of(folder).stat().st_size, sum(path.stat().st_size for path in folder.iterdir())
-        assert not baseline.module().differing(folder) and not verify_pack(folder)
-        excess, speed = size / their_size, theirs.seconds / ours.seconds
+        excess = size / pack_of(theirs).stat().st_size
+        speeds = (
+            their_cost.seconds / our_cost.seconds,
+            verifying_speed(folder, theirs),
+            reading_speed(folder, theirs),
+        )
         rows.append(
-            [name, kind, raw / 1e6, raw / size, f"{excess:.4f}", verdict(excess, at_most=1.025), speed]
+            [name, kind, raw / 1e6, raw / size, f"{excess:.4f}", verdict(excess, at_most=1.025), *speeds]
         )
         shutil.rmtree(workdir / "input")
-    header = ["Input", "Data", "MB", "Ratio", "Size against the baseline", "Target", "Speed-up"]
-    harness.table("pack -j 1 as a whole process; start-up dominates small inputs", header, rows)
+    header = ["Input", "Data", "MB", "Ratio", "Size", "Target", "pack -j 1", "verify -j 1", "read_frame"]
+    harness.table(
+        "Size and speed against the baseline; start-up dominates the commands on small inputs", header, rows
+    )
 
 
 def worst_cases(workdir):

@@ -13,6 +13,7 @@ from tests.bench.baseline import pack_of, pack_remover
 from tests.bench.harness import call, verdict
 
 FRAMES = 20
+PASSES = 5  # or two threads would be done before the kernel has given each a core
 
 
 def main(workdir):
@@ -26,7 +27,7 @@ def main(workdir):
 
 
 def reading(ours, theirs, workdir):
-    names = random.Random(0).sample(sorted(path.name for path in theirs.iterdir()), FRAMES)
+    names = random.Random(0).sample(sorted(path.name for path in theirs.iterdir()) * PASSES, FRAMES * PASSES)
 
     def each(read, names=names):
         for name in names:
@@ -62,7 +63,7 @@ def reading(ours, theirs, workdir):
             "PackReader(path)": trial(lambda name: t4tool.PackReader(pack_of(ours)).close()),
             "find_pack": trial(lambda name: t4tool.find_pack(ours / name)),
         }
-        seconds = {name: cost.seconds for name, cost in harness.alternate(trials, rounds=15).items()}
+        seconds = {name: cost.seconds for name, cost in harness.alternate(trials, rounds=9).items()}
 
     speed = {name: seconds["baseline"] / value for name, value in seconds.items()}
     scaling = seconds["read_frame"] / seconds["read_frame on two threads"]
@@ -74,7 +75,7 @@ def reading(ours, theirs, workdir):
         "read_frame on two threads": f"{scaling:.2f} times one thread, {verdict(scaling, at_least=1.7)}",
         "LidarPointCloud.from_file": f"{overhead:.2f} times as long, {verdict(overhead, at_most=1.15)}",
     }
-    rows = [[name, 1000 * seconds[name] / FRAMES, speed[name], targets.get(name, "")] for name in seconds]
+    rows = [[name, 1000 * seconds[name] / len(names), speed[name], targets.get(name, "")] for name in seconds]
     harness.table("Reading frames in random order", ["Call", "ms a frame", "Speed-up", "Target"], rows)
 
 

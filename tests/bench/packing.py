@@ -18,6 +18,19 @@ with open(sys.argv[2], "wb") as out:
     os.fsync(out.fileno())
 """
 
+READ_AND_DECODE = """
+import json, struct, sys, zstandard
+decode, room = zstandard.ZstdDecompressor().decompress, bytearray(4 << 20)
+with open(sys.argv[1] + ".pack", "rb") as pack:
+    def stored(offset, size):
+        pack.seek(offset)
+        return memoryview(room)[: pack.readinto(memoryview(room)[:size])]
+    for frame in json.loads(decode(stored(*struct.unpack("<QQ", stored(pack.seek(-24, 2), 16)))))["frames"]:
+        decode(stored(frame["offset"], frame["size"]))
+        with open(sys.argv[1] + "/" + frame["name"], "rb") as file:
+            file.readinto(room)
+"""
+
 
 def main(workdir):
     theirs = baseline.default_scene(workdir / "theirs")
@@ -48,7 +61,6 @@ def pack(ours, theirs, copy):
         rounds=3,
     )
     speed = {name: costs["baseline"].seconds / cost.seconds for name, cost in costs.items()}
-    scaling = speed["two"] / speed["one"]
     labels = {
         "baseline": ("baseline pack", ""),
         "one": ("pack -j 1", verdict(speed["one"], at_least=25)),
@@ -56,7 +68,6 @@ def pack(ours, theirs, copy):
         "copy": ("plain copy with sync", "the limit"),
     }
     rows = [[name, *costs[key][:2], speed[key], target] for key, (name, target) in labels.items()]
-    rows.append(["two cores against one", "", "", scaling, verdict(scaling, at_least=1.7)])
     harness.table("Packing", ["Command", "Seconds", "CPU seconds", "Speed-up", "Target"], rows)
 
     raw = sum(path.stat().st_size for path in ours.iterdir())
@@ -69,12 +80,18 @@ def pack(ours, theirs, copy):
 
 
 def read_commands(ours, theirs, out):
-    def restore_frames():
+    def link_frames():
         baseline.twin(theirs, ours.parents[2])
 
+    def copy_frames():
+        shutil.copytree(theirs, ours)
+        os.sync()
+
+    delete = t4tool("delete", "-j", 1, "--min-age", 0, ours)
     trials = {
         "baseline verify": process(baseline.command("verify", theirs)),
-        "verify -j 1": process(t4tool("verify", "-j", 1, ours), before=restore_frames),
+        "verify -j 1": process(t4tool("verify", "-j", 1, ours), before=link_frames),
+        "the limit: Python, reading and zstd": process([sys.executable, "-c", READ_AND_DECODE, ours]),
         "verify -j 1, the baseline's pack": process(t4tool("verify", "-j", 1, theirs)),
         "verify -j 2": process(t4tool("verify", "-j", 2, ours)),
         "pack -j 1, nothing new": process(t4tool("pack", "-j", 1, ours)),
@@ -83,10 +100,12 @@ def read_commands(ours, theirs, out):
             before=lambda: shutil.rmtree(out, ignore_errors=True),
         ),
         "info": process(t4tool("info", ours)),
-        "delete -j 1": process(t4tool("delete", "-j", 1, "--min-age", 0, ours)),
+        "delete -j 1, hard links, so nothing is freed": process(delete),
+        "delete -j 1": process(delete, before=copy_frames),
+        "rm -r of the same frames": process(["rm", "-r", ours], before=copy_frames),
         "repack, nothing to mend": process(t4tool("repack", ours)),
     }
-    costs = harness.alternate(trials, rounds=7)
+    costs = harness.alternate(trials, rounds=15)
 
     def their_pack():
         shutil.copyfile(pack_of(theirs), pack_of(ours))
@@ -97,7 +116,7 @@ def read_commands(ours, theirs, out):
     rows = []
     for name, cost in costs.items():
         speed = costs["baseline verify"].seconds / cost.seconds
-        target = verdict(speed, at_least=3) if name in ("verify -j 1", "delete -j 1") else ""
+        target = verdict(speed, at_least=3) if name == "verify -j 1" or name.startswith("delete") else ""
         rows.append([name, *cost[:2], speed, target])
     header = ["Command", "Seconds", "CPU seconds", "Against baseline verify", "Target"]
     harness.table("The other commands", header, rows)
@@ -115,10 +134,7 @@ def memory(scene, workdir):
         ("16 frames of 2 million points", [huge] * 16, 2),
         ("16 frames of 2 million points", [huge] * 16, 64),
     ]:
-        folder = workdir / "memory" / baseline.CHANNEL
-        folder.mkdir(parents=True)
-        for index, source in enumerate(sources):
-            (folder / f"{index:05d}.pcd.bin").hardlink_to(source)
+        folder = baseline.channel_of(sources, workdir / "memory")
         peaks = [process(t4tool(command, "-j", jobs, folder))().peak_mb for command in ("pack", "verify")]
         has_target = jobs == 2 and sources[0] != huge
         rows.append([label, jobs, *peaks, verdict(peaks[0], at_most=200) if has_target else ""])

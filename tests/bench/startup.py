@@ -1,27 +1,26 @@
 """Starting the built file, against importing NumPy with the same Python."""
 
-import os
 import shutil
-import sys
-from pathlib import Path
+from functools import partial
 
 from tests.bench import harness
+from tests.synthetic import make_dataset
 
 
 def main(workdir):
     bundle = harness.t4tool()[-1]
     cache = workdir / "cache"
-    settings = "env", f"XDG_CACHE_HOME={cache}", f"PATH={Path(sys.executable).parent}:{os.defpath}"
-    version = [*settings, bundle, "--version"]
+    version = ["env", f"XDG_CACHE_HOME={cache}", bundle, "--version"]
+    info = [*version[:-1], "info", make_dataset(workdir / "scene", frames=1)]
+    clear_cache = partial(shutil.rmtree, cache, ignore_errors=True)
+    first = {"t4tool.pyz --version, first start": harness.process(version, before=clear_cache)}
     trials = {
-        "t4tool.pyz --version, first start": harness.process(
-            version, before=lambda: shutil.rmtree(cache, ignore_errors=True)
-        ),
         "t4tool.pyz --version, warm": harness.process(version),
-        "python -c pass": harness.process([*settings, "python3", "-c", "pass"]),
-        "python -c 'import numpy'": harness.process([*settings, "python3", "-c", "import numpy"]),
+        "t4tool.pyz info, on one frame": harness.process(info),
+        "python -c pass": harness.process(["env", "python3", "-c", "pass"]),
+        "python -c 'import numpy'": harness.process(["env", "python3", "-c", "import numpy"]),
     }
-    costs = harness.alternate(trials, rounds=9)
+    costs = harness.alternate(first, rounds=5) | harness.alternate(trials, rounds=21)
     numpy_seconds = costs["python -c 'import numpy'"].seconds
     rows = []
     for name, cost in costs.items():
