@@ -83,7 +83,7 @@ def _read_packed(path: Path) -> Points:
     # Opening costs little beside decoding. It notices a replaced pack, also on NFS, and leaves no
     # descriptor to run out of or to share across a fork.
     where = "nor is its folder packed"
-    if pack := Packs.open(channel.packs, _open):
+    if pack := Packs.open(_packs_of(channel), _open):
         with pack:
             for file in pack.files:
                 _require_real_names_once(file, channel)
@@ -91,6 +91,11 @@ def _read_packed(path: Path) -> Points:
                 return read_array(pack.holder(entry), entry)
         where = f"nor is it in {pack.place}"
     raise FileNotFoundError(errno.ENOENT, f"No such file, {where}", str(path))
+
+
+@lru_cache(_KEPT_INDEXES)
+def _packs_of(channel: Channel) -> list[Path]:
+    return channel.packs  # making and spelling these paths takes longer than decoding a small frame
 
 
 def _open(path: Path) -> PackFile:

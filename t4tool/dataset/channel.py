@@ -24,7 +24,7 @@ class Channel(NamedTuple):
     @classmethod
     def at(cls, path: str | os.PathLike[str]) -> "Channel":
         """The channel of this folder or pack. A link keeps its name, since its pack lies beside it."""
-        folder = Path(path)
+        folder = path if isinstance(path, Path) else Path(path)
         if folder.name in ("", ".."):
             folder = Path(target_of(folder))
         if (name := _channel_packed_in(folder.name)) and not is_folder(folder):

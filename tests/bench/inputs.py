@@ -47,16 +47,18 @@ def verifying_speed(folder, theirs):
     return costs["theirs"].seconds / costs["ours"].seconds
 
 
-def reading_speed(folder, theirs):
+def reading_speeds(folder, theirs):
+    """Return the speed-ups of read_frame and of its limit, zstd alone."""
     with baseline.module().Pack(pack_of(theirs)) as reference, PackReader(pack_of(folder)) as reader:
-
-        def reading(read):
-            return harness.call(lambda: [len(read(name)) for name in reader.names])
-
-        costs = harness.alternate(
-            {"theirs": reading(reference.read), "ours": reading(reader.read_frame_by_name)}, 9
+        blobs = {name: reference.stored(e["offset"], e["size"]) for name, e in reference.entries.items()}
+        readers = (
+            reference.read,
+            reader.read_frame_by_name,
+            lambda name: reference.zstd.decompress(blobs[name]),
         )
-    return costs["theirs"].seconds / costs["ours"].seconds
+        trials = {read: harness.call(lambda read=read: sum(map(len, map(read, blobs)))) for read in readers}
+        plain, *others = harness.alternate(trials, rounds=9).values()
+    return [plain.seconds / cost.seconds for cost in others]
 
 
 def sizes(workdir):
@@ -74,13 +76,24 @@ def sizes(workdir):
         speeds = (
             their_cost.seconds / our_cost.seconds,
             verifying_speed(folder, theirs),
-            reading_speed(folder, theirs),
+            *reading_speeds(folder, theirs),
         )
         rows.append(
             [name, kind, raw / 1e6, raw / size, f"{excess:.4f}", verdict(excess, at_most=1.025), *speeds]
         )
         shutil.rmtree(workdir / "input")
-    header = ["Input", "Data", "MB", "Ratio", "Size", "Target", "pack -j 1", "verify -j 1", "read_frame"]
+    header = [
+        "Input",
+        "Data",
+        "MB",
+        "Ratio",
+        "Size",
+        "Target",
+        "pack -j 1",
+        "verify -j 1",
+        "read_frame",
+        "zstd",
+    ]
     harness.table(
         "Size and speed against the baseline; start-up dominates the commands on small inputs", header, rows
     )
