@@ -5,6 +5,7 @@ Every start loads this module, so all that a warm start can do without is in `la
 
 import _imp
 import _signal  # type: ignore[import-not-found]
+import atexit
 import gc
 import marshal
 import os
@@ -64,11 +65,14 @@ class Bundle:
 
         self.folder, self.index = unpack(self.archive, self.build)
 
+    def is_whole(self, name: str) -> bool:
+        return all(is_intact(f"{self.folder}/{file}", size) for file, size in self.index.get(name, ()))
+
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         files = self.index.get(name)
         if not files:
             return None
-        if not all(is_intact(f"{self.folder}/{file}", size) for file, size in files):
+        if not self.is_whole(name):
             # Unpacking imports modules. Another thread may be halfway through one, and need this lock.
             _imp.release_lock()
             try:
@@ -88,6 +92,9 @@ def run(descriptor: int, build: str) -> int:
     sys.dont_write_bytecode, sys.pycache_prefix = False, None
     if _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler:
         _signal.signal(_signal.SIGINT, _signal.SIG_DFL)  # no traceback before the command takes over
+    # Registered first, so called last. Taking the interpreter apart would add a twentieth to a short run.
+    status: list[int] = []
+    atexit.register(lambda: status and os._exit(status[0]))
     try:
         bundle = Bundle(archive, build)
         bytecode = Bytecode(bundle.folder, sys.argv[1:2])
@@ -96,12 +103,7 @@ def run(descriptor: int, build: str) -> int:
     except OSError as error:
         print(f"t4tool cannot start: {error}", file=sys.stderr)
         return 3
-    import atexit
-
-    # Registered first, so called last. Taking the interpreter apart would add a twentieth to a short run.
-    status: list[int] = []
-    atexit.register(lambda: status and os._exit(status[0]))
     status.append(main())
     if "launcher.cache" not in sys.modules:  # whose imports are no part of a usual run
-        bytecode.save_if_absent()
+        bytecode.save_if_absent(bundle.is_whole)
     return status[0]

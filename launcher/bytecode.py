@@ -6,10 +6,9 @@ Module by module, Python would look up and open some hundred files, each a round
 import marshal
 import os
 import sys
-from contextlib import suppress
+from _collections_abc import Callable
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import source_hash, spec_from_file_location
-from mmap import PROT_READ, mmap
 from types import CodeType
 
 STANDARD_LIBRARY = os.path.dirname(os.__file__)
@@ -34,11 +33,8 @@ class Bytecode:
         self._modules: dict[str, tuple[str, CodeType]] = {}
         self._imported_before = set(sys.modules)
         try:
-            with (
-                open(self._path, "rb", buffering=0) as file,
-                mmap(file.fileno(), 0, prot=PROT_READ) as content,
-            ):
-                self._modules = marshal.loads(content)
+            with open(self._path, "rb", buffering=0) as file:
+                self._modules = marshal.loads(file.read())
         except (OSError, EOFError, ValueError, TypeError):
             return
 
@@ -49,17 +45,20 @@ class Bytecode:
         location = os.path.join(self._folder, file)
         return spec_from_file_location(name, location, loader=_Loader(name, location, code))
 
-    def save_if_absent(self) -> None:
+    def save_if_absent(self, is_whole: Callable[[str], bool]) -> None:
+        """Where this fails, the next run takes the long way too."""
         if self._modules:
             return
+        from contextlib import suppress  # not before the launcher has shut out PYTHONPATH
+
         temporary = f"{self._path}.{os.urandom(8).hex()}"
-        try:
-            with open(temporary, "xb") as file:
-                marshal.dump(self._imported(), file)
-            os.replace(temporary, self._path)
-        except (OSError, ImportError):  # the next run takes the long way too
-            with suppress(OSError):
-                os.unlink(temporary)
+        with suppress(OSError, ImportError, SyntaxError, ValueError), open(temporary, "xb") as file:
+            marshal.dump(modules := self._imported(), file)
+            file.close()
+            if all(map(is_whole, modules)):  # a source may have been cut short since its import
+                os.replace(temporary, self._path)
+        with suppress(OSError):
+            os.unlink(temporary)
 
     def _imported(self) -> dict[str, tuple[str, CodeType | None]]:
         modules = {}

@@ -11,8 +11,9 @@ import pytest
 
 from build import PYTHON_VERSIONS
 from t4tool.version import __version__
+from tests.channels import make_channel
 from tests.distribution.nodes import CACHE_NAME, Node, compile_library, find_python, refuses, succeeds
-from tests.faults import wait_until
+from tests.faults import age, leave_lock, wait_until
 from tests.synthetic import make_dataset
 
 DAY = 24 * 3600
@@ -56,6 +57,18 @@ def test_a_command_comes_to_start_from_one_file_of_bytecode(node):
     output, log = node.start("info", "scene").communicate()
     assert (output, saved.stat().st_mtime_ns) == (expected, written_at)
     assert "import 'argparse'" in log and not re.search(r"code object from .*(argparse|t4tool/cli)", log)
+
+
+def test_a_source_that_is_cut_short_during_a_run_is_not_saved_as_bytecode(one_node):
+    folder = make_channel(one_node.folder / "scene")
+    one_node.check_start()
+    lock = leave_lock(one_node.folder / "scene", seconds=0)
+    job = one_node.start("pack", "scene")
+    assert job.stdout.readline().startswith("WAITING")
+    os.truncate(*one_node.cached("guards.py"), 0)
+    age(lock)
+    assert "PACKED" in succeeds(job)
+    assert "already packed" in one_node.run("pack", folder)
 
 
 def test_pythons_that_share_a_cache_do_not_share_bytecode(one_node):

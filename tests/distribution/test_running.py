@@ -10,7 +10,7 @@ import pytest
 
 from t4tool.cli.main import COMMANDS
 from t4tool.version import __version__
-from tests.channels import snapshot
+from tests.channels import frame, make_channel, name_of, snapshot
 from tests.distribution.nodes import (
     NEWER_VERSION,
     edit_header,
@@ -55,7 +55,7 @@ def test_every_command_runs_with_nothing_installed(node):
 
 def test_nothing_is_taken_from_the_environment(node):
     foreign = node.folder / "foreign"
-    for module in "numpy", "zstandard", "t4tool", "launcher", "argparse", "enum", "zipfile":
+    for module in "numpy", "zstandard", "t4tool", "launcher", "argparse", "enum", "mmap", "zipfile":
         (foreign / module).mkdir(parents=True)
         (foreign / module / "__init__.py").write_text(f"raise SystemExit('the wrong {module}')")
     node.environment |= {
@@ -70,6 +70,14 @@ def test_nothing_is_taken_from_the_environment(node):
     assert "scene" in node.run("convert-v0", "scene")
     succeeds(node.start_script("import numpy"))
     assert not (node.folder / "shiv").exists()
+
+
+def test_a_run_that_cannot_print_leaves_no_lock(node):
+    make_channel(node.folder / "a")
+    folder = make_channel(node.folder / "b", {name_of(0): frame(0, 1_000_000)})
+    job = node.spawn("/bin/sh", "-c", '"$0" pack -l 22 -j 2 a b >/dev/full', node.bundle)
+    assert "No space" in job.communicate()[1]
+    assert [path.name for path in folder.parent.iterdir()] == [folder.name]
 
 
 def test_under_cron_with_another_name(node):
