@@ -23,7 +23,9 @@ _KEPT_INDEXES = 8192
 def find_pack(filepath: str | os.PathLike[str]) -> str | None:
     """Return the pack that stands in for the folder of the frame `filepath`, if there is one."""
     path = Path(filepath)
-    packs = list(filter(os.path.isfile, Channel.at(path.parent).packs))
+    first, second = _packs_of(Channel.at(path.parent))
+    # `repack` may change the kind between two looks.
+    packs = list(filter(os.path.isfile, [first, second])) or list(filter(os.path.isfile, [first]))
     if len(packs) > 1 and (both := Packs.open(packs, _open)):
         with both:
             if entry := both.index.entries.get(path.name):

@@ -22,8 +22,10 @@ import traceback
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 
+from t4tool import PackLayout, write_pack
 from t4tool.channel.lock import STALE_SECONDS
 from t4tool.cli.main import main
 
@@ -325,3 +327,9 @@ def restore(root, files):
             (root / name).mkdir()
         else:
             (root / name).write_bytes(content)
+
+
+def add_pack(path, frames):
+    """Write a pack of either kind, whatever the channel's other pack holds."""
+    arrays = [np.frombuffer(content, "<f4").reshape(-1, 5) for content in frames.values()]
+    write_pack(path, arrays, PackLayout.from_num_pts_feats(5), frames)

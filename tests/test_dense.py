@@ -36,6 +36,7 @@ from tests.channels import (
     write_table,
 )
 from tests.dense_inventor import invent
+from tests.faults import add_pack
 from tests.synthetic import make_dataset, simulate_scan
 
 
@@ -258,12 +259,9 @@ class TestBothKinds:
     def folder(self, t4tool, tmp_path):
         """Frame 0 is in the v1 pack and frame 1 in the dense one. Frame 2 was half copied for the first."""
         frames = scans(3)
-        folder = make_channel(
-            tmp_path, {name_of(0): frames[name_of(0)], name_of(2): frames[name_of(2)][:2000]}
-        )
-        t4tool("pack", folder)
-        make_channel(tmp_path, frames)
-        assert_succeeds(t4tool("pack", *DENSE, "--delete-loose", folder, *NOW), "stay there")
+        folder = make_channel(tmp_path, {})
+        add_pack(pack_of(folder), {name_of(0): frames[name_of(0)], name_of(2): frames[name_of(2)][:2000]})
+        add_pack(dense_of(folder), {name: frames[name] for name in map(name_of, (1, 2))})
         return folder
 
     def test_frames_are_looked_up_in_both(self, t4tool, folder):
@@ -274,6 +272,32 @@ class TestBothKinds:
         assert_succeeds(t4tool("verify", folder), "3 frames")
         assert_succeeds(t4tool("unpack", folder))
         assert loose(folder) == scans(3)
+
+    @pytest.mark.parametrize(("old", "new"), [("v1", "dense"), ("dense", "v1")])
+    @pytest.mark.parametrize("n_frames", [1, 2])
+    def test_a_grown_frame_is_completed_in_the_pack_that_has_its_start(
+        self, t4tool, tmp_path, old, new, n_frames
+    ):
+        frames = scans(n_frames)
+        folder = make_channel(tmp_path, {name_of(0): frames.pop(name_of(0))[:2000]})
+        t4tool("pack", "--codec", old, folder)
+        make_channel(tmp_path, scans(n_frames))
+        assert_succeeds(
+            t4tool("pack", "--codec", new, "--delete-loose", folder, *NOW), "stay there", "DELETED"
+        )
+        paths = {"v1": pack_of(folder), "dense": dense_of(folder)}
+        assert read_all(paths[old]) == scans(1)
+        assert (read_all(paths[new]) if paths[new].exists() else {}) == frames
+
+    def test_unpack_saves_a_frame_whose_other_copy_is_damaged(self, t4tool, folder):
+        damage(pack_of(folder), name_of(2))
+        assert_succeeds(t4tool("unpack", folder))
+        assert loose(folder) == scans(3)
+
+    def test_unpack_does_not_fall_back_on_the_start_of_a_damaged_frame(self, t4tool, folder):
+        damage(dense_of(folder), name_of(2))
+        assert_fails(t4tool("unpack", folder), 1, name_of(2))
+        assert loose(folder) == scans(2)
 
     def test_a_plain_repack_merges_them_and_moves_no_v1_blob(self, t4tool, folder):
         entry, blob = entries_of(pack_of(folder))[name_of(0)], blobs_of(pack_of(folder))[name_of(0)]
@@ -294,8 +318,8 @@ class TestBothKinds:
     ):
         folder = make_channel(tmp_path, {name_of(0): frame(0)[:200]})
         t4tool("pack", *DENSE, folder)
-        make_channel(tmp_path, {name_of(0): frame(0)})
-        t4tool("pack", "--codec", "v1", "--delete-loose", folder, *NOW)
+        add_pack(pack_of(folder), {name_of(0): frame(0)})
+        shutil.rmtree(folder)
         real_open = os.open
 
         def open_late(path, *args, **options):

@@ -14,6 +14,7 @@ from tests.channels import (
     NOW,
     assert_fails,
     assert_succeeds,
+    dense_of,
     frame,
     frames_in,
     loose,
@@ -28,6 +29,7 @@ from tests.faults import (
     LOCK,
     OWNER,
     Child,
+    add_pack,
     age,
     before,
     failing,
@@ -400,10 +402,32 @@ def test_a_pack_of_the_other_kind_that_comes_just_before_the_lock_counts(tmp_pat
     (folder / SECOND).unlink()
     with start(tmp_path, *command, hook=stalled_at(f"mkdir {LOCK}")) as late:
         assert late.has_stalled()
-        (folder / FIRST).write_bytes(frame(0))
-        run_all(tmp_path, [*PACK_AND_DELETE, "--codec", new])
+        add_pack(pack_of(folder) if new == "v1" else dense_of(folder), {FIRST: frame(0)})
+        (folder / FIRST).unlink()
         assert_succeeds(late.finish())
     assert {name: t4tool.read_points(folder / name).tobytes() for name in FRAMES} == FRAMES
+
+
+def test_a_frame_that_has_grown_since_it_was_compared_stays_where_readers_see_it(tmp_path):
+    folder = make_channel(tmp_path, {FIRST: frame(0)[:200]})
+    run_all(tmp_path, PACK)
+    grow = before("fsync data/LIDAR.pack", lambda: (folder / FIRST).write_bytes(frame(0)))
+    done = run(tmp_path, *DELETE, hook=grow)
+    assert_fails(done, 75, folder / FIRST)
+    assert not [step for step in done.steps if step.call == "rename"]
+
+
+def test_a_pack_is_found_while_it_changes_its_kind(tmp_path, folder):
+    run_all(tmp_path, [*PACK_AND_DELETE, *DENSE])
+    for call, look, expected in [
+        ("stat", lambda: t4tool.find_pack(folder / FIRST), pack_of(folder)),
+        ("lstat", lambda: t4tool.verify_pack(folder), []),
+    ]:
+        run_all(tmp_path, TO_DENSE)
+        with Child(lambda: print(look()), tmp_path, stalled_at(f"{call} data/LIDAR.dpack")) as reader:  # noqa: B023
+            assert reader.has_stalled()
+            run_all(tmp_path, TO_V1)
+            assert reader.finish().stdout == f"{expected}\n"
 
 
 @pytest.mark.parametrize(

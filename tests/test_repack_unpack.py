@@ -199,3 +199,35 @@ def test_unpack_into_a_file(t4tool, tmp_path):
     folder = make_channel(tmp_path)
     library.pack_directory(folder)
     assert_fails(t4tool("unpack", folder, "--out", folder / name_of(0)), 3, name_of(0), "choose another path")
+
+
+def test_unpack_does_not_take_the_start_of_a_frame_for_the_frame(t4tool, tmp_path):
+    folder = make_channel(tmp_path, {name_of(0): frame(0), name_of(1): frame(1)})
+    t4tool("pack", "--delete-loose", folder, *NOW)
+    make_channel(tmp_path, {name_of(0): frame(0)[:200]})
+    for _ in range(2):
+        done = t4tool("unpack", folder)
+        assert_fails(done, 1, name_of(0), "remove the loose file")
+        assert "are loose" not in done.stdout
+    assert loose(folder) == {name_of(0): frame(0)[:200], name_of(1): frame(1)}
+
+
+def test_unpack_elsewhere_leaves_out_a_frame_that_is_packed_only_in_part(t4tool, tmp_path):
+    folder = make_channel(tmp_path / "scene", {name_of(0): frame(0)[:200], name_of(1): frame(1)})
+    t4tool("pack", folder)
+    (folder / name_of(0)).write_bytes(frame(0))
+    for _ in range(2):
+        done = t4tool("unpack", folder, "--out", tmp_path / "out")
+        assert_fails(done, 1, name_of(0), "t4tool pack")
+        assert "are loose" not in done.stdout
+    assert loose(tmp_path / "out" / folder.name) == {name_of(1): frame(1)}
+
+
+def test_unpack_elsewhere_is_not_stopped_by_what_stands_in_the_frames_places(t4tool, tmp_path):
+    folder = make_channel(tmp_path / "scene")
+    frames = loose(folder)
+    t4tool("pack", "--delete-loose", folder, *NOW)
+    (folder / name_of(0)).mkdir(parents=True)
+    (folder / name_of(1)).symlink_to("gone")
+    assert_succeeds(t4tool("unpack", folder, "--out", tmp_path / "out"))
+    assert loose(tmp_path / "out" / folder.name) == frames

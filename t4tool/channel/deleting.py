@@ -110,6 +110,8 @@ def _delete_frame(work: Work, name: str) -> int:
     assert work.lock and work.survey.pack
     path, held = work.channel.folder / name, work.lock.place_for(name)
     compared, before = signature(work.survey.loose[name]), signature(storage.fresh_status(path))
+    if before[1] != compared[1]:  # in the lock, a frame that has grown would be hidden from readers
+        raise changed(path)
     storage.move(path, held)
     if not stat.S_ISREG(os.lstat(held).st_mode):
         raise changed(path)

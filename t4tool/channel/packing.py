@@ -12,6 +12,7 @@ from t4tool.channel.width import choose_width
 from t4tool.channel.work import Result, Work, working_on
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.frames import group_by_content
+from t4tool.dataset.probing import is_taken
 from t4tool.errors import DataError, counted, some
 from t4tool.pack.encoding import Encoding
 from t4tool.pack.file import PackFile
@@ -47,7 +48,8 @@ def pack_channel(channel: Channel, options: PackOptions, workers: Workers) -> It
         if result.status == "skip" or options.dry_run:
             yield delete_loose(work, compared=True)
             return
-        storage.forget_cached(channel.pack(encoding_for(work.survey, options.encoding).kind))
+        for path in filter(is_taken, channel.packs):
+            storage.forget_cached(path)
         with Survey(channel) as survey:
             for name in survey.not_in_pack + survey.of_other_size:
                 raise changed(channel.folder / name)
@@ -69,10 +71,9 @@ def _add(work: Work, options: PackOptions) -> Result:
         return _nothing_to_add(survey, encoding)
 
     width, notes = choose_width(survey, new + grown, options.num_pts_feats)
-    old = survey.pack_of_kind(encoding.kind)
-    kept = {name: old.index.entries[name] for name in old.index.entries.keys() - grown} if old else {}
     for pack in survey.files:
-        if width != pack.index.width and (kept if pack is old else pack.index.entries):
+        staying = pack.index.entries.keys() - (grown if pack.index.kind == encoding.kind else ())
+        if staying and width != pack.index.width:
             raise DataError(
                 f"{pack.path}: holds {pack.index.width} columns, so frames of {width} cannot join it; "
                 "correct the metainfo or --num-pts-feats or, if the pack's width is wrong, run "
@@ -80,12 +81,23 @@ def _add(work: Work, options: PackOptions) -> Result:
             )
     if grown:
         notes.append(f"{some(grown)}: packed before while still being copied, and packed again now")
-    real_names = not kept or comparison.vouches_for_names()
-    plan = Plan(layout_for(survey, width), encoding, new + grown, kept, real_names=real_names)
-    detail = f"{len(new) + len(grown):,} appended" if old else ""
-    return carry_out(
-        plan, work, Result("packed", detail=detail, notes=notes + _other_kind_note(survey, encoding))
-    )
+    result = Result("packed", notes=notes + _other_kind_note(survey, encoding))
+
+    def append(names: list[str], encoding: Encoding, earlier: Result) -> Result:
+        old = survey.pack_of_kind(encoding.kind)
+        kept = {name: old.index.entries[name] for name in old.index.entries.keys() - names} if old else {}
+        real_names = not kept or comparison.vouches_for_names()
+        plan = Plan(layout_for(survey, width), encoding, names, kept, real_names=real_names)
+        return carry_out(plan, work, earlier._replace(detail=f"{len(names):,} appended" if old else ""))
+
+    # A grown frame goes where its start is, since other readers look at one pack alone.
+    for pack in survey.files:
+        cut = [name for name in grown if name in pack.index.entries]
+        if pack.index.kind == encoding.kind:
+            new += cut
+        elif cut:
+            result = append(cut, Encoding(pack.index.kind), result)
+    return append(new, encoding, result) if new else result
 
 
 def _nothing_to_add(survey: Survey, encoding: Encoding) -> Result:

@@ -33,13 +33,16 @@ def open_pack_file(path: Path, load_index: Callable[[PackFile], Index] | None = 
 class Survey:
     """Context with a channel's loose frames and its open pack. Making it reads no frame data."""
 
-    def __init__(self, channel: Channel, open_pack: PackOpener | None = open_pack_file) -> None:
+    def __init__(
+        self, channel: Channel, open_pack: PackOpener | None = open_pack_file, *, strict: bool = True
+    ) -> None:
+        """Unless `strict`, what only has a frame's name is passed over."""
         self.channel = channel
         self.loose: dict[str, os.stat_result] = {}  # sorted by name
         self.links: list[str] = []
         self.has_empty_folder = False
         # Frames come first: one that is packed and deleted in between then still shows in the pack.
-        self._list_loose()
+        self._list_loose(strict)
         self.pack = Packs.open(channel.packs, open_pack) if open_pack else None
         self.packed: dict[str, Entry] = self.pack.index.entries if self.pack else {}
 
@@ -65,7 +68,7 @@ class Survey:
         survey.pack, survey.packed = Packs([file]), file.index.entries
         return survey
 
-    def _list_loose(self) -> None:
+    def _list_loose(self, strict: bool) -> None:
         try:
             with os.scandir(self.channel.folder) as listing:
                 entries = {entry.name: entry for entry in listing}
@@ -77,11 +80,13 @@ class Survey:
             try:
                 status = entry.stat()
             except FileNotFoundError:
-                if entry.is_symlink():
+                if strict and entry.is_symlink():
                     raise DataError(f"{entry.path}: a link to nothing; mend or remove it") from None
                 continue
             if not stat.S_ISREG(status.st_mode):
-                raise DataError(f"{entry.path}: named like a frame but not a regular file; move it away")
+                if strict:
+                    raise DataError(f"{entry.path}: named like a frame but not a regular file; move it away")
+                continue
             self.loose[name] = status
             if entry.is_symlink():
                 self.links.append(name)

@@ -1,13 +1,14 @@
 """Writing packed frames back as loose files."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
 
 from t4tool.channel import storage
+from t4tool.channel.comparing import Match, compare_frame, cut_error, unpacked_error
 from t4tool.channel.guards import require_one_file_system
 from t4tool.channel.survey import Survey, changed, open_pack_file
-from t4tool.channel.work import Result, Work, working_on
+from t4tool.channel.work import Result, Work, vanishing_is_busy, working_on
 from t4tool.dataset.channel import Channel, is_frame_file
 from t4tool.dataset.frames import require_real_names
 from t4tool.dataset.probing import target_of
@@ -39,34 +40,64 @@ def _unpack_in_place(channel: Channel, workers: Workers, dry_run: bool) -> Itera
         return survey.pack and _missing(survey.pack, survey)
 
     with working_on(channel, workers, has_work, dry_run=dry_run, open_pack=_open_to_salvage) as work:
-        if not work.survey.pack:
+        survey = work.survey
+        if not survey.pack:
             yield _NO_PACK
             return
-        _require_real_names(work.survey.pack, channel)
-        yield from _unpack(work, work.survey.pack)
+        _require_real_names(survey.pack, channel)
+        if missing := _missing(survey.pack, survey):
+            yield from _unpack(work, survey.pack, missing)
+        if cut := _of_other_size(survey, Match.CUT):  # whoever hears that all is loose may remove the pack
+            raise cut_error(survey, cut)
+        if not missing:
+            yield _all_loose(survey.pack)
 
 
 def _unpack_elsewhere(channel: Channel, into: Channel, workers: Workers, dry_run: bool) -> Iterator[Result]:
-    pack = Packs.open(channel.packs, _open_to_salvage)
-    if not pack:
-        yield _NO_PACK
-        return
-    with pack:
+    with vanishing_is_busy():
+        source = Survey(channel, _open_to_salvage, strict=False)
+    with source:
+        if not (pack := source.pack):
+            yield _NO_PACK
+            return
+        grown = _of_other_size(source, Match.GROWN)
+
+        def wanted(survey: Survey) -> list[Entry]:
+            return [entry for entry in _missing(pack, survey) if entry.name not in grown]
+
         if not dry_run:
             storage.make_parents(into.folder)
-        with working_on(into, workers, partial(_missing, pack), dry_run=dry_run, open_pack=None) as work:
+        with working_on(into, workers, wanted, dry_run=dry_run, open_pack=None) as work:
             _require_no_other_frames(work, pack)
-            yield from _unpack(work, pack, f" in {into.folder}", _name_warnings(pack, channel))
+            if missing := wanted(work.survey):
+                yield from _unpack(work, pack, missing, f"in {into.folder}", _name_warnings(pack, channel))
+        if grown:
+            raise unpacked_error(source, grown)
+        if not missing:
+            yield _all_loose(pack, f" in {into.folder}")
 
 
-def _unpack(work: Work, pack: Packs, place: str = "", notes: Sequence[str] = ()) -> Iterator[Result]:
-    missing = _missing(pack, work.survey)
-    saved = _write_frames(work, pack, missing) if missing else []
-    if saved:
-        raw_bytes = sum(entry.raw_bytes for entry in saved)
-        yield Result("unpacked", len(saved), raw_bytes, detail=place.strip(), notes=notes)
-    elif not missing:
-        yield Result("skip", detail=f"all {counted(len(pack.index.entries), 'frame')} are loose{place}")
+def _all_loose(pack: Packs, place: str = "") -> Result:
+    return Result("skip", detail=f"all {counted(len(pack.index.entries), 'frame')} are loose{place}")
+
+
+def _of_other_size(survey: Survey, match: Match) -> list[str]:
+    """The loose frames that compare like this. Damage to the pack must not stop the saving of the rest."""
+    names = []
+    for name in survey.of_other_size:
+        with vanishing_is_busy(), suppress(DamagedPackError):
+            if compare_frame(survey, name) == match:
+                names.append(name)
+    return names
+
+
+def _unpack(
+    work: Work, pack: Packs, missing: list[Entry], place: str = "", notes: Sequence[str] = ()
+) -> Iterator[Result]:
+    if saved := _write_frames(work, pack, missing):
+        yield Result(
+            "unpacked", len(saved), sum(entry.raw_bytes for entry in saved), detail=place, notes=notes
+        )
     if damaged := [entry.name for entry in set(missing).difference(saved)]:
         raise damaged_frames(pack.place, damaged, "restore them from a backup; the intact frames are loose")
 
@@ -122,7 +153,7 @@ def _write_frames(work: Work, pack: Packs, entries: list[Entry]) -> list[Entry]:
 
     def write(entry: Entry) -> bool:
         try:
-            rows = pack.read(entry)
+            rows = pack.salvage(entry)
         except DamagedPackError:
             return False
         if lock:

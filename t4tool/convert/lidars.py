@@ -117,8 +117,9 @@ def _widths(source: Source, channel: str, frames: list[Row], metainfos: Metainfo
         return _unstated_widths(source, channel, frames)
     bare = [frame for frame in metainfos.frames_without_metainfo if frame["fileformat"] != "pcd"]
     starts_bare = frames[0] in bare
-    if any(size % (4 * stated[0]) for _, size in _sizes(source, bare)):
-        own = _width_from_sizes(source, channel, bare)
+    sizes = _sizes(source, bare)
+    if any(size % (4 * stated[0]) for _, size in sizes):
+        own = _width_from_sizes(source, channel, sizes)
         return list(dict.fromkeys([own, *stated] if starts_bare else [*stated, own]))
     if starts_bare:
         source.notes.add(
@@ -129,13 +130,14 @@ def _widths(source: Source, channel: str, frames: list[Row], metainfos: Metainfo
 
 def _unstated_widths(source: Source, channel: str, frames: list[Row]) -> list[int]:
     """Find the width of frames without metainfo from their packs, or else from their sizes."""
+    sizes = _sizes(source, frames)  # first: what is packed and deleted in between then shows in the pack
     widths: dict[int, None] = {}
     for stored in channels_of(source, frames):
         if pack := Packs.open(stored.packs):
             with pack:
                 if pack.index.entries:
                     widths[pack.index.width] = None
-    found = list(widths) or [_width_from_sizes(source, channel, frames)]
+    found = list(widths) or [_width_from_sizes(source, channel, sizes)]
     if found[0] != DEFAULT_NUM_PTS_FEATS:
         evidence = "its pack has" if widths else "its file sizes show"
         source.notes.add(f"No metainfo gives the width of {channel}, but {evidence} {found[0]} columns.")
@@ -152,8 +154,7 @@ def _sizes(source: Source, frames: list[Row]) -> list[tuple[Row, int]]:
     return sizes
 
 
-def _width_from_sizes(source: Source, channel: str, frames: list[Row]) -> int:
-    sizes = _sizes(source, frames)
+def _width_from_sizes(source: Source, channel: str, sizes: list[tuple[Row, int]]) -> int:
     likely = DEFAULT_NUM_PTS_FEATS, len(V0_BIN_FIELDS)
     misfits = {width: [(frame, size) for frame, size in sizes if size % (4 * width)] for width in likely}
     width = min(likely, key=lambda width: len(misfits[width]))

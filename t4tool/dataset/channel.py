@@ -39,7 +39,8 @@ class Channel(NamedTuple):
         return [self.pack(kind) for kind in KINDS]
 
     def has_pack(self) -> bool:
-        return any(map(is_taken, self.packs))
+        first, second = self.packs
+        return any(map(is_taken, [first, second, first]))  # `repack` may change the kind between two looks
 
     @property
     def metainfo_folder(self) -> Path:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from t4tool.errors import DataError, naming
+from t4tool.errors import DamagedPackError, DataError, naming
 from t4tool.pack.file import PackFile
 from t4tool.pack.index import Entry, Index
 
@@ -69,6 +69,18 @@ class Packs:
 
     def read(self, entry: Entry) -> memoryview:
         return self.holder(entry).read(entry)
+
+    def salvage(self, entry: Entry) -> memoryview:
+        """Like `read`, but where one of two copies is damaged, the other will do if it is as long."""
+        try:
+            return self.read(entry)
+        except DamagedPackError:
+            for file in self.files:
+                copy = file.index.entries.get(entry.name)
+                if copy and copy.n_points == entry.n_points:
+                    with suppress(DamagedPackError):
+                        return file.read(copy)
+            raise
 
     def matches(self, entry: Entry, rows: memoryview) -> bool:
         return self.holder(entry).matches(entry, rows)

@@ -7,6 +7,7 @@ import pytest
 
 from t4tool import DataError, V0Converter, pack_directory
 from tests.convert.v0_dataset import HEIGHT, WIDTH, box_mask
+from tests.faults import Child, stalled_at
 
 NAN = float("nan")
 
@@ -250,6 +251,16 @@ def test_without_metainfo_the_pack_or_the_sizes_give_the_width(v0, sizes, packed
     tables = v0.convert()
     assert len(tables.columns("LIDAR_CONCAT")) == width
     assert tables.has_note("LIDAR_CONCAT", "7 columns") == (width == 7)
+
+
+def test_the_width_is_found_while_the_frames_go_into_a_pack(v0):
+    shutil.rmtree(v0.root / "data/LIDAR_CONCAT_INFO")
+    write_frames(v0, 140, 112, 0)
+    is_looking = stalled_at("stat data/LIDAR_CONCAT/")
+    with Child(lambda: print(len(v0.convert().columns("LIDAR_CONCAT"))), v0.root, is_looking) as converter:
+        assert converter.has_stalled()
+        pack(v0, 7)
+        assert converter.finish().stdout == "7\n"
 
 
 def test_sizes_that_fit_no_width_are_refused(v0):
