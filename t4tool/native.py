@@ -1,6 +1,6 @@
 """The C core as Python functions. Lengths are checked here, and every call releases the GIL."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from typing import Any
 
 from t4tool._core import ffi, lib
@@ -108,9 +108,16 @@ def are_equal(first: Bytes, second: Bytes) -> bool:
     return bool(ffi.buffer(ffi.from_buffer(first)) == second)
 
 
-def view_with_finalizer(buffer: Bytes, finalize: Callable[[], object]) -> memoryview:
-    """View `buffer`, and call `finalize` once this view and all its slices are gone."""
-    return memoryview(ffi.buffer(ffi.gc(ffi.from_buffer(buffer), lambda _: finalize()), len(buffer)))
+def pinned(buffer: Bytes) -> Sized:
+    return _output(buffer, len(buffer))  # type: ignore[no-any-return]
+
+
+def lend(memory: Sized, size: int, take_back: Callable[[Sized], None]) -> memoryview:
+    """View the start of `pinned` memory, and pass that to `take_back` once no view of it is left.
+
+    `take_back` should be a built-in: a KeyboardInterrupt in Python code would be dropped there.
+    """
+    return memoryview(ffi.buffer(ffi.gc(memory, take_back), len(memory)))[:size]
 
 
 def _dense_points(rows: Bytes, width: int) -> int:

@@ -6,8 +6,6 @@ import os
 from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
-
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.frames import require_real_names
 from t4tool.errors import DataError, SuspectPackError, naming
@@ -15,7 +13,7 @@ from t4tool.pack.file import PackFile, signature
 from t4tool.pack.index import Index
 from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS
 from t4tool.pack.packs import Packs
-from t4tool.pack.reader import Points, bytes_of, read_array
+from t4tool.pack.reader import Points, array_on, new_rows, read_array
 
 _KEPT_INDEXES = 8192
 
@@ -66,10 +64,9 @@ def _read_loose(path: Path, width: int) -> Points:
     with naming(path), open(path, "rb") as file:
         size = os.fstat(file.fileno()).st_size
         _require_whole_points(path, size, width)
-        points = np.empty((size // (4 * width), width), np.float32)
-        if file.readinto(bytes_of(points)) != size:
+        if file.readinto(rows := new_rows(size)) != size:
             raise DataError(f"{path}: shrank while it was read; read it again once it is complete")
-    return points
+    return array_on(rows, width)
 
 
 def _require_whole_points(path: Path, size: int, width: int) -> None:

@@ -288,6 +288,23 @@ class TestByPath:
             t4tool.LidarPointCloud.from_file(path, info)
 
 
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_any_view_of_a_frame_keeps_its_values_while_others_come_and_go(tmp_path, is_packed):
+    arrays = [array(n, points) for n, points in enumerate([100, 7000, 30_000, 30_001, 120_000])]
+    folder = make_channel(tmp_path, {name_of(n): points.tobytes() for n, points in enumerate(arrays)})
+    if is_packed:
+        pack_and_delete(folder)
+    views = [lambda a: a, lambda a: a.T[:4], lambda a: a[-1], lambda a: a.data[1:], lambda a: a.view("i4")]
+    choices, held = random.Random(0), []
+    for _ in range(300):
+        number, view = choices.randrange(len(arrays)), choices.choice(views)
+        points = t4tool.read_points(folder / name_of(number))
+        held.append((view(points), view(arrays[number])))
+        if choices.random() < 0.7:
+            assert np.array_equal(*held.pop(choices.randrange(len(held))))
+    assert len(held) > 64 and all(np.array_equal(*pair) for pair in held)
+
+
 def read_both_ways(reader, folder, number):
     return reader.read_frame(number).tobytes(), t4tool.read_points(folder / name_of(number)).tobytes()
 
@@ -295,7 +312,7 @@ def read_both_ways(reader, folder, number):
 class TestDataLoader:
     @pytest.fixture
     def work(self, tmp_path):
-        folder = make_channel(tmp_path, {name_of(n): frame(n, 3000 + n) for n in range(8)})
+        folder = make_channel(tmp_path, {name_of(n): frame(n, 3000 + 1500 * n) for n in range(8)})
         frames = list(pack_and_delete(folder).values())
         reader = t4tool.PackReader(pack_of(folder))
         read_both_ways(reader, folder, 0)  # so that workers inherit warm caches

@@ -46,9 +46,10 @@ def _compress(rows: Bytes, shape: Shape, level: int | None) -> Blob:
     if not shape.split(rows, planes):
         return _compress(rows, shape.fitted_to(rows), level)
     if level is None and shape.planes_bytes >= _TINY_BYTES:
-        out = borrow(shape.compress_bound)
+        lent = borrow(shape.compress_bound)
+        out = lent or scratch("compressed", shape.compress_bound)
         size = shape.compress(padded_planes, scratch("encoder", WORKSPACE_BYTES), out)
-        data = bytes(out[:size]) if size < _COPIED_BYTES else out[:size]
+        data = out[:size] if lent and size >= _COPIED_BYTES else bytes(out[:size])
     else:
         data = zstd.compress(planes, _TINY_LEVEL if level is None else level)
     return Blob(data, shape.n_points, shape.dtypes)

@@ -11,13 +11,22 @@ from numpy.typing import NDArray
 from t4tool.errors import DataError
 from t4tool.pack.file import PackFile
 from t4tool.pack.index import Entry, Index
+from t4tool.pack.scratch import borrow
 
 Points = NDArray[np.float32]
 
 
 def read_array(pack: PackFile, entry: Entry) -> Points:
-    rows = pack.read_into(entry, lambda: np.empty(entry.raw_bytes, np.uint8).data)
-    return np.frombuffer(rows, np.float32).reshape(entry.n_points, len(entry.dtypes))
+    return array_on(pack.read_into(entry, lambda: new_rows(entry.raw_bytes)), len(entry.dtypes))
+
+
+def new_rows(size: int) -> memoryview:
+    """Memory for a caller's array. With a few frames alive, malloc would map fresh pages for each."""
+    return borrow(size) or np.empty(size, np.uint8).data
+
+
+def array_on(rows: memoryview, width: int) -> Points:
+    return np.frombuffer(rows, np.float32).reshape(len(rows) // (4 * width), width)
 
 
 def bytes_of(points: Points) -> memoryview:

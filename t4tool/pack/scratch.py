@@ -2,13 +2,13 @@
 
 import mmap
 import threading
-from collections import deque
+from collections.abc import Sized
 from contextlib import suppress
-from functools import partial
 
-from t4tool.native import view_with_finalizer
+from t4tool.native import lend, pinned
 
 _MAX_KEPT_BYTES = 16 << 20
+_MIN_LENT_BYTES, _MAX_LOANS = 128 << 10, 32  # malloc keeps smaller pieces for reuse by itself
 _HUGE_PAGE_BYTES = 2 << 20
 
 
@@ -18,7 +18,7 @@ class _Buffers(threading.local):
 
 
 _buffers = _Buffers()
-_returned: deque[memoryview] = deque(maxlen=8)
+_to_lend: list[Sized] = [b""] * _MAX_LOANS
 
 
 def scratch(purpose: str, size: int) -> memoryview:
@@ -34,17 +34,18 @@ def scratch(purpose: str, size: int) -> memoryview:
     return buffer[:size]
 
 
-def borrow(size: int) -> memoryview:
-    """Return `size` writable bytes of any content, which are used again only when no view of them is left."""
+def borrow(size: int) -> memoryview | None:
+    """Return `size` writable bytes of any content, which are used again only when no view of them is left.
+
+    There are none for an unusual size, or while many are held, so that little memory can lie idle.
+    """
+    if not _MIN_LENT_BYTES <= size <= _MAX_KEPT_BYTES:
+        return None
     try:
-        buffer = _returned.pop()
+        memory = _to_lend.pop()
     except IndexError:
-        buffer = None
-    if buffer is None or len(buffer) < size:
-        buffer = _allocate(size)
-    if size > _MAX_KEPT_BYTES:
-        return buffer[:size]
-    return view_with_finalizer(buffer[:size], partial(_returned.append, buffer))
+        return None
+    return lend(memory if len(memory) >= size else pinned(_allocate(size)), size, _to_lend.append)
 
 
 def _allocate(size: int) -> memoryview:
