@@ -105,9 +105,9 @@ def _links_in(version: str) -> Iterator[str]:
 
 
 def _require_complete(work: Work) -> None:
-    survey = work.survey
+    survey, usual_folder = work.survey, work.channel.metainfo_folder
     for name in survey.loose:
-        if metainfo := _metainfo_of(work, name):
+        if metainfo := _metainfo_of(work, name, usual_folder):
             width = metainfo.num_pts_feats or (survey.pack and survey.pack.index.width)
             if width and (n_points := survey.loose_size(name) // (4 * width)) < metainfo.covered_points:
                 raise DataError(
@@ -116,9 +116,9 @@ def _require_complete(work: Work) -> None:
                 )
 
 
-def _metainfo_of(work: Work, name: str) -> Metainfo | None:
+def _metainfo_of(work: Work, name: str, usual_folder: Path) -> Metainfo | None:
     """Look where metainfo usually is, and else where the table says."""
-    if metainfo := read_metainfo(work.channel.metainfo_folder / f"{name.removesuffix(FRAME_SUFFIX)}.json"):
+    if metainfo := read_metainfo(usual_folder / f"{name.removesuffix(FRAME_SUFFIX)}.json"):
         return metainfo
     stored, root = work.rows.get(name, {}).get("info_filename"), work.channel.data_root
     if root and stored and isinstance(stored, str) and not stored_path_fault(stored):

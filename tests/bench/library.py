@@ -8,6 +8,7 @@ from functools import partial
 from multiprocessing import get_context
 
 import numpy as np
+import zstandard
 
 import t4tool
 from tests.bench import baseline, harness
@@ -59,9 +60,12 @@ def reading(ours, theirs, workdir):
             lambda: loader.submit(read_as_the_baseline, pack_of(theirs), names, batch, keeps_memory).result()
         )
 
-    def on_threads(count):
+    def decompress(name):
+        return zstandard.decompress(blobs[name])
+
+    def on_threads(read, count):
         parts = [names[i::count] for i in range(count)]
-        return call(lambda: list(threads.map(partial(read_all, reader.read_frame_by_name), parts)))
+        return call(lambda: list(threads.map(partial(read_all, read), parts)))
 
     def segmented(name):
         return t4tool.SegmentationPointCloud.from_file(ours / name, workdir / f"{name}.labels")
@@ -71,7 +75,7 @@ def reading(ours, theirs, workdir):
             "baseline": their_trial(),
             "baseline, in batches of eight": their_trial(batch=8),
             "baseline at its best": their_trial(keeps_memory=True),
-            "zstd alone, no checksum": trial(lambda name: reference.zstd.decompress(blobs[name])),
+            "zstd alone, no checksum": trial(decompress),
             "read_frame": trial(reader.read_frame_by_name),
             "read_frame, in batches of eight": trial(reader.read_frame_by_name, batch=8),
             "read_frame, the baseline's pack": trial(their_reader.read_frame_by_name),
@@ -83,21 +87,30 @@ def reading(ours, theirs, workdir):
             "find_pack": trial(lambda name: t4tool.find_pack(ours / name)),
         }
         costs = harness.alternate(trials, rounds=9)
-        costs |= harness.alternate({"one thread": on_threads(1), "two threads": on_threads(2)}, rounds=21)
+        readers = {"read_frame": reader.read_frame_by_name, "the limit: zstd alone": decompress}
+        trials = {
+            (name, count): on_threads(read, count) for name, read in readers.items() for count in (1, 2)
+        }
+        threaded = harness.alternate(trials, rounds=21)
 
     seconds = {name: cost.seconds for name, cost in costs.items()}
     speed = {name: seconds["baseline"] / value for name, value in seconds.items()}
-    scaling = seconds["one thread"] / seconds["two threads"]
     overhead = seconds["LidarPointCloud.from_file"] / seconds["read_frame"]
     targets = {
         "zstd alone, no checksum": "the limit",
         "read_frame": verdict(speed["read_frame"], at_least=3.5),
         "read_frame, the baseline's pack": verdict(speed["read_frame, the baseline's pack"], at_least=3),
-        "two threads": f"{scaling:.2f} times one thread, {verdict(scaling, at_least=1.7)}",
         "LidarPointCloud.from_file": f"{overhead:.2f} times as long, {verdict(overhead, at_most=1.15)}",
     }
     rows = [[name, 1000 * seconds[name] / len(names), speed[name], targets.get(name, "")] for name in seconds]
     harness.table("Reading frames in random order", ["Call", "ms a frame", "Speed-up", "Target"], rows)
+
+    rows = []
+    for name in readers:
+        one, two = threaded[name, 1], threaded[name, 2]
+        gain = one.seconds / two.seconds
+        rows.append([name, gain, two.cpu_seconds / one.cpu_seconds, verdict(gain, at_least=1.7)])
+    harness.table("Two threads against one", ["Call", "Gain", "CPU time", "Target"], rows)
 
 
 def writing(ours, theirs, workdir):

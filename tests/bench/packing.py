@@ -19,16 +19,15 @@ with open(sys.argv[2], "wb") as out:
 """
 
 READ_AND_DECODE = """
-import json, struct, sys, zstandard
-decode, room = zstandard.ZstdDecompressor().decompress, bytearray(4 << 20)
-with open(sys.argv[1] + ".pack", "rb") as pack:
-    def stored(offset, size):
-        pack.seek(offset)
-        return memoryview(room)[: pack.readinto(memoryview(room)[:size])]
-    for frame in json.loads(decode(stored(*struct.unpack("<QQ", stored(pack.seek(-24, 2), 16)))))["frames"]:
-        decode(stored(frame["offset"], frame["size"]))
-        with open(sys.argv[1] + "/" + frame["name"], "rb") as file:
-            file.readinto(room)
+import json, os, struct, sys, zstandard
+zstd, rows, planes = zstandard.ZstdDecompressor(), memoryview(bytearray(4 << 20)), bytearray(4 << 20)
+pack = os.open(sys.argv[1] + ".pack", os.O_RDONLY)
+size = os.fstat(pack).st_size
+offset, size = struct.unpack("<QQ", os.pread(pack, 16, size - 24))
+for frame in json.loads(zstd.decompress(os.pread(pack, size, offset)))["frames"]:
+    os.preadv(pack, [blob := rows[: frame["size"]]], frame["offset"])
+    zstd.stream_reader(blob, len(blob)).readinto(planes)
+    os.readv(os.open(sys.argv[1] + "/" + frame["name"], os.O_RDONLY), [rows])
 """
 
 
