@@ -199,7 +199,7 @@ AVX2 static inline quotes quote(const t4_segment *segment, size_t i) {
                     ~_mm256_movemask_epi8(missing) & 0x01010101};
 }
 
-AVX2 static inline __attribute__((always_inline)) void solve_with(t4_segment *segment, int has_long_edges) {
+AVX2 static void solve(t4_segment *segment) {
     const uint8_t *bytes = segment->content + segment->start;
     t4_long_match long_match = {0, 0, 0};
     uint16_t last_costs[N_EDGES];
@@ -215,7 +215,7 @@ AVX2 static inline __attribute__((always_inline)) void solve_with(t4_segment *se
         const __m128i distance_prices[4] = {
             _mm256_castsi256_si128(these.even), _mm256_castsi256_si128(these.odd),
             _mm256_extracti128_si256(these.even, 1), _mm256_extracti128_si256(these.odd, 1)};
-        const int may_be_long = has_long_edges && (these.any_long || long_match.distance);
+        const int may_be_long = these.any_long || long_match.distance;
 #pragma GCC unroll 4
         for (size_t step = 1; step <= 4; step++) {
             const size_t j = 4 - step;
@@ -229,11 +229,6 @@ AVX2 static inline __attribute__((always_inline)) void solve_with(t4_segment *se
             ahead = _mm_alignr_epi8(best, ahead, 2);
         }
     }
-}
-
-AVX2 static void solve(t4_segment *segment) {
-    if (segment->prices.has_long_edges) solve_with(segment, 1);
-    else solve_with(segment, 0);
 }
 
 const t4_kernels t4_avx2_kernels = {GROUP_POINTS, 4, split, join, solve};

@@ -4,7 +4,7 @@ enum { ONE = 4096 }; /* logarithms have twelve binary places */
 
 /* A pack is read more often than written, so what is slow to read has to save this much more: any match,
  * one from at most four bytes back, which zstd copies byte by byte, and a block with its tables. */
-enum { MATCH_TOLL = 3 * ONE / 2, OVERLAP_TOLL = 3 * ONE, BLOCK_TOLL_BITS = 120 };
+enum { MATCH_TOLL = 5 * ONE / 4, OVERLAP_TOLL = 3 * ONE, BLOCK_TOLL_BITS = 64 };
 
 /* log2 to within 0.002: a float's exponent, and a cubic in its mantissa. `value` is below 2^24. */
 static inline int32_t fine_log2(uint32_t value) {
@@ -77,8 +77,7 @@ static void symbol_bits(int32_t *bits, const uint32_t *counts, size_t n, int32_t
 static uint16_t price_of(int32_t bits) { return (uint16_t)((bits * BIT + ONE / 2) / ONE); }
 
 HOT void t4_set_prices(t4_prices *prices, const t4_counts *counts) {
-    enum { MAX_CODE_BITS = 8, MAX_LITERAL_BITS = 9, MAX_FLAG_BITS = 2, LONG_EDGES_PERCENT = 5 };
-    prices->has_long_edges = t4_long_percent(counts) >= LONG_EDGES_PERCENT || t4_has_pairs(counts);
+    enum { MAX_CODE_BITS = 8, MAX_LITERAL_BITS = 9, MAX_FLAG_BITS = 2 };
 
     /* Literal lengths cost about as much as a flag on each token that says literal or match. */
     const uint32_t n_literals = total_of(counts->literals, 256) + 1;
@@ -101,8 +100,6 @@ HOT void t4_set_prices(t4_prices *prices, const t4_counts *counts) {
     uint16_t edges[N_EDGES] = {[LONG_EDGE] = UNREACHABLE};
     for (size_t length = MIN_MATCH; length <= SHORT_MATCH; length++)
         edges[SHORT_MATCH - length] = prices->lengths[length - MIN_MATCH];
-    /* Without long edges the longest short one stands in for them, and will often turn out longer. */
-    if (!prices->has_long_edges) edges[0] = (uint16_t)clamp(edges[1] - 3 * BIT, 0, UNREACHABLE);
 
     symbol_bits(bits, counts->literals, 256, MAX_LITERAL_BITS);
     for (size_t byte = 0; byte < 256; byte++) {

@@ -130,7 +130,7 @@ static void solve(t4_segment *segment) {
         const uint16x8_t distance_prices = vreinterpretq_u16_s16(vmovl_s8(vreinterpret_s8_u8(prices)));
         uint16x8_t costs =
             vqaddq_u16(vqaddq_u16(distance_prices, vld1q_u16(segment->prices.edges[bytes[i]])), ahead);
-        if (segment->prices.has_long_edges && (long_match.distance || vget_lane_u8(prices, 0) != NO_PRICE))
+        if (long_match.distance || vget_lane_u8(prices, 0) != NO_PRICE)
             costs = vsetq_lane_u16(long_edge_cost(segment, &long_match, i), costs, LONG_EDGE);
 
         const uint16x8_t best = vdupq_n_u16(vminvq_u16(costs));

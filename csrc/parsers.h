@@ -5,7 +5,7 @@
 
 #include "kernels.h"
 
-enum { MAX_CHUNK_BYTES = 8192, RUN_HASH_BITS = 13, FIRST_HASH_BITS = 18, SECOND_HASH_BITS = 19 };
+enum { MAX_CHUNK_BYTES = 8192, RUN_HASH_BITS = 13, FIRST_HASH_BITS = 18, SECOND_HASH_BITS = 18 };
 
 /* It starts as all zeros. */
 typedef struct {

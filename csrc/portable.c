@@ -57,7 +57,7 @@ static void solve(t4_segment *segment) {
                     (uint32_t)min_size(costs[edge], 0u + price + edge_prices[edge] + step[length].cost);
             }
         }
-        if (prices->has_long_edges) costs[LONG_EDGE] = long_edge_cost(segment, &long_match, i);
+        costs[LONG_EDGE] = long_edge_cost(segment, &long_match, i);
         costs[LITERAL_EDGE] = 0u + edge_prices[LITERAL_EDGE] + step[1].cost;
 
         uint16_t best = 0;

@@ -16,7 +16,6 @@ typedef struct {
     uint16_t edges[256][N_EDGES]; /* by the byte at the position; a match's is without its distance */
     uint16_t lengths[N_CODES];    /* by match length code */
     uint8_t distances[32];        /* by offset code */
-    int has_long_edges;           /* they take time, so only where long matches are not rare */
 } t4_prices;
 
 typedef struct {

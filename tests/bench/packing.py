@@ -90,7 +90,7 @@ def read_commands(ours, theirs, out):
     trials = {
         "baseline verify": process(baseline.command("verify", theirs)),
         "verify -j 1": process(t4tool("verify", "-j", 1, ours), before=link_frames),
-        "the limit: Python, reading and zstd": process([sys.executable, "-c", READ_AND_DECODE, ours]),
+        "a bare script that only reads and decodes": process([sys.executable, "-c", READ_AND_DECODE, ours]),
         "verify -j 1, the baseline's pack": process(t4tool("verify", "-j", 1, theirs)),
         "verify -j 2": process(t4tool("verify", "-j", 2, ours)),
         "pack -j 1, nothing new": process(t4tool("pack", "-j", 1, ours)),
