@@ -150,7 +150,7 @@ class NewFile:
                 if error is None:
                     if self._access:
                         self._access.grant(self._descriptor)
-                    os.fsync(self._descriptor)
+                    os.fsync(self._descriptor)  # need not wait for an early one to end
                     self._await_early_sync()
             finally:
                 if self._syncing:
