@@ -133,8 +133,8 @@ join_with(const uint8_t *dtypes, size_t width, size_t n, const uint8_t *planes, 
 }
 
 AVX2 static void join(const t4_shape *shape, const uint8_t *planes, uint8_t *rows, size_t count) {
-    static const uint8_t usual[5] = {T4_F4S, T4_F4S, T4_F4S, T4_U1,
-                                     T4_I1}; /* as constants, they leave no loop */
+    /* As constants, the usual dtypes leave no loop over the columns. */
+    static const uint8_t usual[5] = {T4_F4S, T4_F4S, T4_F4S, T4_U1, T4_I1};
     if (shape->n_columns == 5 && memcmp(shape->dtypes, usual, 5) == 0)
         join_with(usual, 5, shape->n_points, planes, rows, count);
     else join_with(shape->dtypes, shape->n_columns, shape->n_points, planes, rows, count);

@@ -52,10 +52,11 @@ class Bytecode:
         from contextlib import suppress  # not before the launcher has shut out PYTHONPATH
 
         temporary = f"{self._path}.{os.urandom(8).hex()}"
-        with suppress(OSError, ImportError, SyntaxError, ValueError), open(temporary, "xb") as file:
-            marshal.dump(modules := self._imported(), file)
-            file.close()
+        with suppress(OSError, ImportError, SyntaxError, ValueError):
+            modules = self._imported()
             if all(map(is_whole, modules)):  # a source may have been cut short since its import
+                with open(temporary, "xb") as file:
+                    marshal.dump(modules, file)
                 os.replace(temporary, self._path)
         with suppress(OSError):
             os.unlink(temporary)

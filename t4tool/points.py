@@ -21,9 +21,7 @@ _KEPT_INDEXES = 8192
 def find_pack(filepath: str | os.PathLike[str]) -> str | None:
     """Return the pack that stands in for the folder of the frame `filepath`, if there is one."""
     path = Path(filepath)
-    first, second = _packs_of(Channel.at(path.parent))
-    # `repack` may change the kind between two looks.
-    packs = list(filter(os.path.isfile, [first, second])) or list(filter(os.path.isfile, [first]))
+    packs = list(Channel.at(path.parent).packs_found_by(os.path.isfile))
     if len(packs) > 1 and (both := Packs.open(packs, _open)):
         with both:
             if entry := both.index.entries.get(path.name):
@@ -119,7 +117,7 @@ def _require_real_names_once(pack: PackFile, channel: Channel) -> None:
     state = _state_of(pack)
     if state.suspicion is None:
         try:
-            require_real_names(pack, channel)
+            require_real_names([pack], channel)
             state.suspicion = ""
         except SuspectPackError as error:
             state.suspicion = str(error)

@@ -20,7 +20,7 @@ INLINE uint32_t number_of(uint32_t bits, uint32_t is_whole) {
 }
 
 INLINE uint32_t bits_from(uint32_t number, uint32_t is_whole) {
-    return is_whole ? bits_of((float)(int32_t)number) : ordered(number);
+    return is_whole ? bits_of_float((float)(int32_t)number) : ordered(number);
 }
 
 static uint32_t holds_whole_numbers(const Section *section, size_t column) {

@@ -156,7 +156,7 @@ INLINE Vec turn_between(const Knot *from, const Knot *to) {
 
 /* Straight between the powers of two, which is close enough to count bits and to average scales. */
 INLINE double rough_log2(double x) {
-    return bits_of((float)at_least(at_most(x, 1e30), 1e-30)) * 0x1p-23 - 127;
+    return bits_of_float((float)at_least(at_most(x, 1e30), 1e-30)) * 0x1p-23 - 127;
 }
 INLINE double rough_exp2(double x) { return float_of((uint32_t)((within(x, 100) + 127) * 0x1p23)); }
 

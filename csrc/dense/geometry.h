@@ -21,6 +21,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "../bytes.h"
+
 #if defined(__FAST_MATH__) || (FLT_EVAL_METHOD != 0 && FLT_EVAL_METHOD != 16)
 #error "the dense codec needs plain IEEE 754 arithmetic"
 #endif
@@ -58,12 +60,6 @@ INLINE double within(double x, double limit) { return at_least(at_most(x, limit)
 /* Rounds to a whole number, ties to even, if |x| < 2^51. */
 INLINE double nearest(double x) { return x + 0x1.8p52 - 0x1.8p52; }
 INLINE int32_t nearest_int(double x) { return (int32_t)nearest(within(x, 0x1p30)); }
-
-INLINE uint32_t bits_of(float value) {
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
 
 INLINE float float_of(uint32_t bits) {
     float value;

@@ -134,9 +134,7 @@ typedef struct {
 enum { SMOOTH, ROUGH, EDGE, REPEATED, N_MOODS };
 
 INLINE uint32_t value_at(const Section *section, size_t point, size_t column) {
-    uint32_t bits;
-    memcpy(&bits, section->rows + 4 * (point * section->n_columns + column), sizeof bits);
-    return bits;
+    return load32(section->rows + 4 * (point * section->n_columns + column));
 }
 
 INLINE void set_value(const Section *section, size_t point, size_t column, uint32_t bits) {

@@ -43,7 +43,7 @@ typedef struct {
 } Past;
 
 static void code_float(Coder *coder, int decoding, double *value) {
-    *value = float_of(code_bits(coder, decoding, bits_of((float)*value), 32));
+    *value = float_of(code_bits(coder, decoding, bits_of_float((float)*value), 32));
 }
 
 static void code_vec(Coder *coder, int decoding, Vec *value) {

@@ -42,9 +42,10 @@ INLINE double settle(const Predictor *predictor, int decoding, uint8_t *row, uns
         uint32_t miss = fold((uint32_t)nearest_int((value - start) / gap));
         /* The decoder goes on from the double, so it is not enough that this rounds to the value. */
         double exact = start + (int32_t)unfold(miss) * gap;
-        int is_exact = miss < OFF_GRID && exact == value && bits_of((float)exact) == bits_of(value);
+        int is_exact =
+            miss < OFF_GRID && exact == value && bits_of_float((float)exact) == bits_of_float(value);
         step->misses[rank] = is_exact ? miss : OFF_GRID;
-        step->bits[rank] = bits_of(value);
+        step->bits[rank] = bits_of_float(value);
         return value;
     }
     double exact = start + (int32_t)unfold(step->misses[rank]) * gap;

@@ -44,7 +44,7 @@ def _unpack_in_place(channel: Channel, workers: Workers, dry_run: bool) -> Itera
         if not survey.pack:
             yield _NO_PACK
             return
-        _require_real_names(survey.pack, channel)
+        require_real_names(survey.files, channel)
         if missing := _missing(survey.pack, survey):
             yield from _unpack(work, survey.pack, missing)
         if cut := _of_other_size(survey, Match.CUT):  # whoever hears that all is loose may remove the pack
@@ -106,11 +106,6 @@ def _open_to_salvage(path: Path) -> PackFile:
     return open_pack_file(path, lambda pack: pack.read_index(salvage=True))
 
 
-def _require_real_names(pack: Packs, channel: Channel) -> None:
-    for file in pack.files:
-        require_real_names(file, channel)
-
-
 def _missing(pack: Packs, survey: Survey) -> list[Entry]:
     entries = pack.index.entries
     return [entry for name, entry in entries.items() if name not in survey.loose and is_frame_file(name)]
@@ -135,7 +130,7 @@ def _require_no_other_frames(work: Work, pack: Packs) -> None:
 
 def _name_warnings(pack: Packs, channel: Channel) -> list[str]:
     try:
-        _require_real_names(pack, channel)
+        require_real_names(pack.files, channel)
     except SuspectPackError:
         return ["the pack is suspect, so these files do not have their real names; see `t4tool repack`"]
     except DataError as error:

@@ -1,7 +1,7 @@
 """Where the parts of a LiDAR channel lie."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,9 +38,16 @@ class Channel(NamedTuple):
     def packs(self) -> list[Path]:
         return [self.pack(kind) for kind in KINDS]
 
+    def packs_found_by(self, is_there: Callable[[Path], bool]) -> Iterator[Path]:
+        packs, has_found = self.packs, False
+        for path in filter(is_there, packs):
+            has_found = True
+            yield path
+        if not has_found:  # `repack` may have changed the kind between the two looks
+            yield from filter(is_there, packs[:1])
+
     def has_pack(self) -> bool:
-        first, second = self.packs
-        return any(map(is_taken, [first, second, first]))  # `repack` may change the kind between two looks
+        return any(self.packs_found_by(is_taken))
 
     @property
     def metainfo_folder(self) -> Path:

@@ -26,19 +26,21 @@ def open_pack(channel: Channel, sample_data: list[Any] | None = None) -> Packs |
     """
     if pack := Packs.open(channel.packs):
         try:
-            for file in pack.files:
-                require_real_names(file, channel, sample_data)
+            require_real_names(pack.files, channel, sample_data)
         except BaseException:
             pack.close()
             raise
     return pack
 
 
-def require_real_names(pack: PackFile, channel: Channel, sample_data: list[Any] | None = None) -> None:
-    if pack.index.may_have_synthetic_names:
-        rows = read_rows(channel) if sample_data is None else rows_of(channel, sample_data)
-        if error := find_suspicion(pack, channel, rows, channel.loose_names()):
-            raise error
+def require_real_names(
+    packs: Iterable[PackFile], channel: Channel, sample_data: list[Any] | None = None
+) -> None:
+    for pack in packs:
+        if pack.index.may_have_synthetic_names:
+            rows = read_rows(channel) if sample_data is None else rows_of(channel, sample_data)
+            if error := find_suspicion(pack, channel, rows, channel.loose_names()):
+                raise error
 
 
 def _suspect(pack: PackFile, evidence: str) -> SuspectPackError:
