@@ -8,7 +8,7 @@ SOURCES := $(sort $(shell find t4tool launcher -type f ! -name '*.so' ! -path '*
 # Named after the list of sources, so that removing one counts as a change.
 SOURCE_LIST := build/sources-$(firstword $(shell echo $(SOURCES) $(CORE_SOURCES) | cksum))
 
-.PHONY: dev demo test lint check-install bench stress slurm clean
+.PHONY: dev demo test lint check-install bench stress netfs slurm clean
 
 t4tool.pyz: build.py requirements/bundle.txt $(SOURCES) $(CORE_SOURCES) $(SOURCE_LIST) .venv/has-build
 	$(BIN)/python build.py
@@ -57,6 +57,10 @@ bench: t4tool.pyz dev
 
 stress: t4tool.pyz dev
 	$(BIN)/python -m tests.stress --trials 300
+
+# Needs root. `make netfs OPTIONS=--help` tells how to choose among the trials.
+netfs: t4tool.pyz dev
+	$(BIN)/python -m tests.netfs $(OPTIONS)
 
 slurm: t4tool.pyz dev
 	$(BIN)/python -m tests.slurm
