@@ -1,6 +1,6 @@
 /* The compute kernels of t4tool: bytes in, bytes out.
  *
- * No function allocates, does I/O or keeps state, so all of them can run on many threads at once.
+ * No kernel allocates, does I/O or keeps state, so all of them can run on many threads at once.
  * Buffers belong to the caller, need no alignment and must not overlap. Results are the same on
  * every CPU and with every kernel.
  *
@@ -84,5 +84,16 @@ typedef struct {
 /* Adds up the runs of a COCO run-length string. Safe on any bytes. `pixels` counts only if it is sound,
  * and then every run is from 0 to T4_MAX_MASK_PIXELS. */
 t4_mask_status t4_count_mask(const uint8_t *string, size_t string_bytes, t4_mask_pixels *pixels);
+
+/* These are no kernels, but system calls that Python lacks. */
+
+/* Has a network or FUSE file system fetch an open file's attributes anew. Returns 0 or an errno. */
+int t4_refresh_attributes(int descriptor);
+
+/* Renames `source` unless `target` exists, where the file system can. Returns 0 or an errno. */
+int t4_rename_to_free_name(const char *source, const char *target);
+
+/* The magic number of the file system that `path` is on, as in statfs(2), or 0 if that fails. */
+uint32_t t4_file_system_type(const char *path);
 
 #endif

@@ -3,14 +3,12 @@
 import operator
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from itertools import count, zip_longest
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from t4tool.channel import storage
 from t4tool.errors import DataError
 from t4tool.pack import codec
 from t4tool.pack.encoding import Encoding
@@ -19,6 +17,7 @@ from t4tool.pack.kinds import DENSE, V1
 from t4tool.pack.layout import MAX_FRAME_BYTES, PackLayout, point_bytes
 from t4tool.pack.reader import Points, bytes_of
 from t4tool.pack.writer import PackWriter
+from t4tool.storage.writing import replacing
 from t4tool.workers import Workers, default_jobs
 
 
@@ -56,30 +55,15 @@ def write_pack(
         raise ValueError(f"the layout's fields have to be text, not {fields}")
     encoding = Encoding.chosen((DENSE if path.suffix == DENSE.suffix else V1).codec, level)
     assert encoding
-    try:
-        access = storage.Access.common_to([os.stat(path)])
-    except FileNotFoundError:
-        access = None
-    temporary = path.with_name(f"{path.name}.{os.urandom(6).hex()}.tmp")
-    try:
-        with (
-            storage.NewFile(temporary, path, access) as file,
-            Workers(default_jobs(), caller_works=True) as pool,
-        ):
-            writer = PackWriter(file.write, encoding.kind)
-            pool.feed(
-                lambda frame: encoding.encode(bytes_of(frame[1]), dtypes),
-                _named_frames(path, frames, names, len(dtypes)),
-                lambda frame: frame[1].nbytes,
-                lambda frame, blob: writer.add(frame[0], blob),
-            )
-            writer.finish(fields, encoding.name, real_names=names is not None)
-        storage.move(temporary, path)
-    except BaseException:
-        with suppress(OSError):
-            storage.unlink(temporary)
-        raise
-    storage.sync_folder(path.parent)
+    with replacing(path) as file, Workers(default_jobs(), caller_works=True) as pool:
+        writer = PackWriter(file.write, encoding.kind)
+        pool.feed(
+            lambda frame: encoding.encode(bytes_of(frame[1]), dtypes),
+            _named_frames(path, frames, names, len(dtypes)),
+            lambda frame: frame[1].nbytes,
+            lambda frame, blob: writer.add(frame[0], blob),
+        )
+        writer.finish(fields, encoding.name, real_names=names is not None)
     return writer.size
 
 

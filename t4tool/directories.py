@@ -9,10 +9,10 @@ from t4tool.channel.deleting import DEFAULT_MIN_AGE, delete_channel
 from t4tool.channel.packing import PackOptions, pack_channel
 from t4tool.channel.verifying import verify_channel
 from t4tool.dataset.channel import Channel
-from t4tool.dataset.probing import is_folder
 from t4tool.dataset.search import dataset_at
 from t4tool.errors import DataError
 from t4tool.pack.encoding import Encoding
+from t4tool.storage.probing import is_folder
 from t4tool.workers import Workers, default_jobs
 
 
@@ -79,7 +79,7 @@ def _workers() -> Workers:
 
 def _existing(directory: str | os.PathLike[str]) -> Channel:
     channel = Channel.at(directory)
-    if not os.fspath(directory) or not (is_folder(channel.folder) or channel.has_pack()):
+    if not os.fspath(directory) or not (is_folder(channel.folder) or channel.may_have_pack()):
         raise FileNotFoundError(errno.ENOENT, "No such channel folder or pack", os.fspath(directory))
     return channel
 

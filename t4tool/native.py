@@ -103,6 +103,20 @@ def count_mask(string: bytes) -> tuple[int, int] | None:
     return (pixels.all, pixels.set) if status == lib.T4_MASK_SOUND else None
 
 
+def refresh_attributes(descriptor: int) -> int:
+    """Call statx with AT_STATX_FORCE_SYNC, and return its errno or 0."""
+    return int(lib.t4_refresh_attributes(descriptor))
+
+
+def rename_to_free_name(source: bytes, target: bytes) -> int:
+    """Call renameat2 with RENAME_NOREPLACE, and return its errno or 0."""
+    return int(lib.t4_rename_to_free_name(source, target))
+
+
+def file_system_type(path: bytes) -> int:
+    return int(lib.t4_file_system_type(path))
+
+
 def are_equal(first: Bytes, second: Bytes) -> bool:
     """Compare by memcmp, where two memoryviews would go byte by byte."""
     return bool(ffi.buffer(ffi.from_buffer(first)) == second)

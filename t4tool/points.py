@@ -9,11 +9,12 @@ from pathlib import Path
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.frames import require_real_names
 from t4tool.errors import DataError, SuspectPackError, naming
-from t4tool.pack.file import PackFile, signature
+from t4tool.pack.file import PackFile
 from t4tool.pack.index import Index
 from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS
 from t4tool.pack.packs import Packs
 from t4tool.pack.reader import Points, array_on, new_rows, read_array
+from t4tool.storage.reading import signature
 
 _KEPT_INDEXES = 8192
 

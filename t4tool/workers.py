@@ -52,6 +52,13 @@ def _cgroup_limits() -> Iterator[int]:
                 yield math.ceil(quota / period)
 
 
+def start_thread(call: Callable[[], object]) -> None:
+    try:
+        threading.Thread(target=call, daemon=True).start()
+    except RuntimeError:
+        raise OSError("cannot start a thread; lower -j, or raise the limit on processes or memory") from None
+
+
 class Progress(Protocol):
     def expect(self, n_bytes: int) -> None: ...
 
@@ -106,14 +113,15 @@ class Workers:
         self._queue: SimpleQueue[Task[Any] | None] = SimpleQueue()
         self._feeding: set[int] = set()
         self._cores = threading.Semaphore(jobs)
-        self._threads: list[threading.Thread] = []
+        self._starting = threading.Lock()
+        self._n_threads = 0
         self._n_helpers = jobs - caller_works
 
     def __enter__(self) -> "Workers":
         return self
 
     def __exit__(self, *error: object) -> None:
-        for _ in self._threads:
+        for _ in range(self._n_threads):
             self._queue.put(None)
 
     def _serve(self) -> None:
@@ -128,10 +136,11 @@ class Workers:
 
     def _submit(self, call: Callable[[], R], max_threads: int) -> Task[R]:
         task = Task(call)
+        with self._starting:
+            if self._n_threads < max_threads:
+                start_thread(self._serve)
+                self._n_threads += 1
         self._queue.put(task)
-        if len(self._threads) < max_threads:
-            self._threads.append(thread := threading.Thread(target=self._serve, daemon=True))
-            thread.start()
         return task
 
     def map(self, work: Callable[[T], R], items: Iterable[T], size_of: Callable[[T], int]) -> list[R]:

@@ -15,7 +15,7 @@ from t4tool import native
 from t4tool.errors import DamagedPackError, DataError
 from t4tool.pack import codec
 from t4tool.pack.layout import MAX_COLUMNS, MAX_FRAME_BYTES, PackLayout
-from t4tool.pack.scratch import scratch
+from t4tool.scratch import scratch
 from tests.synthetic import simulate_scan
 
 USUAL = PackLayout.from_num_pts_feats(5).dtypes

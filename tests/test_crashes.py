@@ -182,6 +182,8 @@ class Trials:
                     state.get(name) == self.goal.get(name) or name not in self.goal
                 )  # mended on its way out
                 assert frames.items() <= self.frames.items()
+        for pack in self.root.glob(f"{LOCK}/*/*pack"):  # set aside
+            in_packs = frames_in(pack) | in_packs
         assert files.items() <= self.frames.items()
         held = {path.name: path.read_bytes() for path in self.root.glob(f"{LOCK}/node7.*/*.pcd.bin")}
         assert self.frames.items() <= (in_packs | held | files).items()
@@ -287,29 +289,34 @@ def deleting(name):
     return [f"rename data/LIDAR/{name} {OWNER}/{name}", f"unlink {OWNER}/{name}"]
 
 
-def giving_up(pack, temporary=f"{OWNER}/1.tmp"):
-    return [f"rename {pack} {temporary}", "fsync data", f"unlink {temporary}"]
+def setting_aside(pack):
+    return f"rename {pack} {OWNER}/ASIDE{os.path.splitext(pack)[1]}"
+
+
+def giving_up(pack):
+    return ["fsync data", f"unlink {OWNER}/ASIDE{os.path.splitext(pack)[1]}"]
+
+
+def converting(old, new, temporary=TEMPORARY):
+    written, published = publishing(temporary, new)[:2], publishing(temporary, new)[2:]
+    return [*written, setting_aside(old), *published, *giving_up(old)]
 
 
 TAKING, RELEASING = [f"mkdir {LOCK}", f"mkdir {OWNER}"], [f"rmdir {OWNER}", f"rmdir {LOCK}"]
 FIRST_PACK = [*publishing(TEMPORARY, PACK), "fsync data"]
-REPLACING = [f"fsync {TEMPORARY}", f"close {TEMPORARY}", f"rename {TEMPORARY} {PACK}", "fsync data"]
+SWAPPING = [f"link {PACK} {OWNER}/ASIDE.pack", f"rename {TEMPORARY} {PACK}"]
+REPLACING = [f"fsync {TEMPORARY}", f"close {TEMPORARY}", *SWAPPING, *giving_up(PACK)]
 SYNCING = [f"fsync {PACK}", "fsync data"]
 ORDERS = {
     first_pack: FIRST_PACK,
     append: REPLACING,
     overwrite: REPLACING,
     reencode: REPLACING,
-    to_dense: [*publishing(TEMPORARY, DENSE_PACK), "fsync data", *giving_up(PACK)],
-    to_v1: [*FIRST_PACK, *giving_up(DENSE_PACK)],
-    merge: [*REPLACING, *giving_up(DENSE_PACK)],
-    overwrite_as_dense: [*publishing(TEMPORARY, DENSE_PACK), "fsync data", *giving_up(PACK)],
-    mend_to_dense: [
-        *REPLACING,
-        *publishing(f"{OWNER}/1.tmp", DENSE_PACK),
-        "fsync data",
-        *giving_up(PACK, f"{OWNER}/2.tmp"),
-    ],
+    to_dense: converting(PACK, DENSE_PACK),
+    to_v1: converting(DENSE_PACK, PACK),
+    merge: [*REPLACING[:-1], setting_aside(DENSE_PACK), *giving_up(PACK), *giving_up(DENSE_PACK)],
+    overwrite_as_dense: converting(PACK, DENSE_PACK),
+    mend_to_dense: [*REPLACING, *converting(PACK, DENSE_PACK, f"{OWNER}/1.tmp")],
     delete: [*SYNCING, *deleting(FIRST), *deleting(SECOND), "rmdir data/LIDAR"],
     pack_and_delete: [*FIRST_PACK, *SYNCING, *deleting(FIRST), "rmdir data/LIDAR"],
     unpack: [
@@ -321,12 +328,12 @@ ORDERS = {
     ],
     clear_up: [
         *RELEASING,  # stepping back
+        f"unlink {TEMPORARY}",
         "mkdir data/LIDAR",
         "fsync data",
         f"link {OWNER}/{SECOND} data/LIDAR/{SECOND}",
         "fsync data/LIDAR",
         f"unlink {OWNER}/{SECOND}",
-        f"unlink {TEMPORARY}",
         *RELEASING,
         *TAKING,
     ],
@@ -346,6 +353,7 @@ def test_the_order_of_sync_rename_and_unlink(tmp_path, job):
             if step.call == "fsync":
                 unsynced.discard(step.path)
             assert step.path not in unsynced
-            if order[-1:] != [str(step)]:  # a file that is read back is closed twice
-                order.append(str(step))
+            text = re.sub("[0-9a-f]+-[0-9a-f]+", "ASIDE", str(step))
+            if order[-1:] != [text]:  # a file that is read back is closed twice
+                order.append(text)
     assert order == [*TAKING, *ORDERS[job], *RELEASING]

@@ -432,7 +432,7 @@ def test_a_pack_is_found_while_it_changes_its_kind(tmp_path, folder):
 
 @pytest.mark.parametrize(
     ("set_up", "command", "last_chance"),
-    [([], PACK, "link "), ([PACK], OVERWRITE, "open data/LIDAR.pack"), ([PACK], DELETE, "rename ")],
+    [([], PACK, "link "), ([PACK], OVERWRITE, "rename "), ([PACK], DELETE, "rename ")],
     ids=["pack", "overwrite", "delete"],
 )
 def test_a_pack_that_t4_devkit_puts_in_place_is_respected(tmp_path, set_up, command, last_chance):
@@ -447,8 +447,10 @@ def test_a_pack_that_t4_devkit_puts_in_place_is_respected(tmp_path, set_up, comm
     files = snapshot(root)
     steps = [step for step in run(root, *command).steps if f"{step} ".startswith(f"{last_chance.strip()} ")]
     restore(root, files)
+    # No rename replaces only a certain file, so the look at the pack just before it is the last chance.
+    last = steps[-1].number - (4 if command is OVERWRITE else 0)
     for step in each_step(root, command):
-        if step.number > steps[-1].number:
+        if step.number > last:
             break
         run_here(root, *command, hook=before(step.number, put_in_place))
         assert frames_of(folder) == {FIRST: frame(0), THIRD: frame(2)}, step

@@ -5,15 +5,16 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from t4tool.channel import storage
 from t4tool.channel.comparing import Comparison, Match, unpacked_error
 from t4tool.channel.guards import require_deletable
 from t4tool.channel.survey import Survey, changed, read_frame_file
 from t4tool.channel.work import Result, Work, require_in_place, vanishing_is_busy, working_on
 from t4tool.dataset.channel import Channel
-from t4tool.dataset.probing import is_link
 from t4tool.errors import BusyError, DataError
-from t4tool.pack.file import signature
+from t4tool.storage.moving import move, remove_if_empty, require_writable, unlink
+from t4tool.storage.probing import is_link
+from t4tool.storage.reading import fresh_status, signature
+from t4tool.storage.writing import sync_existing
 from t4tool.workers import Workers
 
 DEFAULT_MIN_AGE = 10
@@ -47,7 +48,7 @@ def delete_loose(work: Work, *, compared: bool = False) -> Result:
     if survey.loose:
         try:
             require_deletable(work)
-            storage.require_writable(work.channel.folder)
+            require_writable(work.channel.folder)
             if not compared:
                 _require_all_packed(work)
         except DataError as error:
@@ -58,7 +59,7 @@ def delete_loose(work: Work, *, compared: bool = False) -> Result:
         notes.append("some frames have hard links elsewhere, which keep their space in use")
     if work.lock:
         try:
-            storage.remove_if_empty(work.channel.folder)
+            remove_if_empty(work.channel.folder)
         except PermissionError:  # data/ is sticky
             notes.append("the folder stays, since only its owner can remove it")
             if not survey.loose:
@@ -88,7 +89,7 @@ def _delete_frames(work: Work) -> int:
     """Return the bytes freed. An error on the way says how far this got."""
     survey, freed = work.survey, []
     for pack in survey.files:
-        storage.sync_existing(pack.path, pack.descriptor)
+        sync_existing(pack.file)
     try:
         with vanishing_is_busy():
             for name in survey.loose:
@@ -109,17 +110,17 @@ def _delete_frame(work: Work, name: str) -> int:
     """Delete one frame and return the bytes freed. On any error, releasing the lock puts it back."""
     assert work.lock and work.survey.pack
     path, held = work.channel.folder / name, work.lock.place_for(name)
-    compared, before = signature(work.survey.loose[name]), signature(storage.fresh_status(path))
+    compared, before = signature(work.survey.loose[name]), signature(fresh_status(path))
     if before[1] != compared[1]:  # in the lock, a frame that has grown would be hidden from readers
         raise changed(path)
-    storage.move(path, held)
+    move(path, held)
     if not stat.S_ISREG(os.lstat(held).st_mode):
         raise changed(path)
-    after = storage.fresh_status(held)
+    after = fresh_status(held)
     if (before != compared or signature(after)[:3] != compared[:3]) and not _matches(work, held, after):
         raise changed(path)
     require_in_place(work.survey.files)
-    storage.unlink(held, missing_ok=False)
+    unlink(held, missing_ok=False)
     return after.st_size * (after.st_nlink == 1)
 
 

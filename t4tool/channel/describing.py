@@ -6,7 +6,7 @@ from t4tool.channel.deleting import freeable_bytes
 from t4tool.channel.lock import is_locked
 from t4tool.channel.survey import Survey
 from t4tool.dataset.channel import Channel
-from t4tool.dataset.probing import is_link
+from t4tool.storage.probing import is_link
 
 State = Literal["empty", "loose", "packed", "both", "partial", "conflict"]
 

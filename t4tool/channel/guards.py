@@ -5,18 +5,19 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from t4tool.channel import storage
 from t4tool.channel.lock import STALE_SECONDS
 from t4tool.channel.work import Work
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.metainfo import Metainfo, read_metainfo
 from t4tool.dataset.paths import stored_path_fault
-from t4tool.dataset.probing import is_link, list_names, target_of
 from t4tool.dataset.search import is_version_name
 from t4tool.errors import BusyError, DataError, some
 from t4tool.pack.file import PackFile
 from t4tool.pack.index import FRAME_SUFFIX
 from t4tool.pack.kinds import V1
+from t4tool.storage.moving import other_file_system
+from t4tool.storage.probing import is_link, list_names, target_of
+from t4tool.storage.reading import fresh_status
 
 _UPSTREAM_SECONDS = 3600
 
@@ -68,7 +69,7 @@ def require_removable(channel: Channel, pack: PackFile) -> None:
 def require_one_file_system(channel: Channel) -> None:
     with suppress(FileNotFoundError):
         if os.stat(channel.folder).st_dev != os.stat(channel.folder.parent).st_dev:
-            raise storage.other_file_system(channel.folder)
+            raise other_file_system(channel.folder)
 
 
 def _links_from_other_versions(channel: Channel) -> Iterator[str]:
@@ -130,7 +131,7 @@ def _require_no_upstream_packer(work: Work) -> None:
     pack = work.channel.pack(V1)
     for name in os.listdir(pack.parent):
         if name.startswith(f"{pack.name}.") and name.endswith(".tmp"):
-            age = work.now() - storage.fresh_status(pack.parent / name).st_mtime
+            age = work.now() - fresh_status(pack.parent / name).st_mtime
             if age < _UPSTREAM_SECONDS:
                 raise BusyError(
                     f"{pack.parent / name}: t4-devkit's t4pack may be writing this; if it is not running, "

@@ -15,38 +15,48 @@ from functools import cache
 from itertools import count
 from pathlib import Path
 
-from t4tool.channel import storage
-from t4tool.dataset.channel import LOCK_SUFFIX, Channel
-from t4tool.dataset.probing import is_taken, list_names
+from t4tool.dataset.aside import AsidePack
+from t4tool.dataset.channel import Channel
 from t4tool.errors import BusyError, DataError, some
 from t4tool.pack.index import FRAME_SUFFIX
+from t4tool.storage.moving import (
+    TEMPORARY_SUFFIX,
+    make_folder,
+    move,
+    move_to_free_name,
+    remove_if_empty,
+    sync_folder,
+    unlink,
+)
+from t4tool.storage.probing import is_taken, list_names
+from t4tool.storage.reading import VANISHED, forget_names, fresh_status, is_coherent
+from t4tool.storage.writing import require_not_stopping, stopping
+from t4tool.workers import start_thread
 
 STALE_SECONDS = 120
 _BEAT_SECONDS = 5
 _ATTEMPTS = 6
+# NFS, FUSE and SMB keep a deleted file under such a name for as long as it is open.
+_STILL_OPEN = ".nfs", ".fuse_hidden", ".__smb"
 
 _open_locks: set["Lock"] = set()
 os.register_at_fork(after_in_child=_open_locks.clear)
 
 
-def lock_folder(channel: Channel) -> Path:
-    return channel.beside(LOCK_SUFFIX)
-
-
 def is_locked(channel: Channel) -> bool:
     try:
-        mode = os.lstat(lock_folder(channel)).st_mode
+        mode = os.lstat(channel.lock_folder).st_mode
     except FileNotFoundError:
         return False
     if not stat.S_ISDIR(mode):
-        raise DataError(f"{lock_folder(channel)}: not a folder, so not t4tool's lock; move it aside")
+        raise DataError(f"{channel.lock_folder}: not a folder, so not t4tool's lock; move it aside")
     return True
 
 
 def require_no_live_holder(channel: Channel) -> None:
     """What taking the lock would decide, without writing, and so by this machine's clock."""
-    for name in list_names(lock_folder(channel)):
-        _require_stale(lock_folder(channel) / name, time.time())
+    for name in list_names(channel.lock_folder):
+        _require_stale(channel.lock_folder / name, time.time())
 
 
 class Lock:
@@ -54,7 +64,7 @@ class Lock:
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
-        self._folder = lock_folder(channel)
+        self._folder = channel.lock_folder
         self.owner = self._folder / _new_owner_name()  # the holder's folder
         self._numbers = count()
         self._released = threading.Event()
@@ -63,7 +73,7 @@ class Lock:
     def __enter__(self) -> "Lock":
         _open_locks.add(self)
         try:
-            threading.Thread(target=self._beat, daemon=True).start()
+            start_thread(self._beat)
             self._take()
         except BaseException:
             self._released.set()
@@ -81,7 +91,7 @@ class Lock:
             if error is None:  # else the first error says more, and the next run clears up
                 raise
         finally:
-            if not storage.stopping.is_set():  # else `release_all` sees it through
+            if not stopping.is_set():  # else `release_all` sees it through
                 _open_locks.discard(self)
         if was_broken:
             raise BusyError(f"{self._folder}: another worker took over while this one was stalled") from None
@@ -89,18 +99,21 @@ class Lock:
     def release(self) -> bool:
         return _clear(self.owner, self._channel)
 
+    def settle(self, pack: AsidePack) -> bool:
+        return _settle(pack, self._channel)
+
     def temporary(self) -> Path:
-        return self.place_for(f"{next(self._numbers)}{storage.TEMPORARY_SUFFIX}")
+        return self.place_for(f"{next(self._numbers)}{TEMPORARY_SUFFIX}")
 
     def place_for(self, name: str) -> Path:
         """A path in the holder's folder, which the release must not find filling up again."""
-        storage.require_not_stopping()
+        require_not_stopping()
         return self.owner / name
 
     def now(self) -> float:
         """The time by the file system's clock, which need not agree with this machine's."""
         os.utime(self.owner)
-        return storage.fresh_status(self.owner).st_mtime
+        return fresh_status(self.owner).st_mtime
 
     def _beat(self) -> None:
         while not self._released.wait(_BEAT_SECONDS):
@@ -109,14 +122,14 @@ class Lock:
 
     def _was_broken(self) -> bool:
         try:
-            storage.fresh_status(self.owner)
+            fresh_status(self.owner)
         except OSError as error:
-            return error.errno in storage.VANISHED
+            return error.errno in VANISHED
         return False
 
     def _take(self) -> None:
         for attempt in range(1, _ATTEMPTS + 1):
-            storage.require_not_stopping()
+            require_not_stopping()
             try:
                 if self._try_to_take():
                     return
@@ -124,7 +137,7 @@ class Lock:
                 if attempt == _ATTEMPTS:  # until then, another taker may be backing off or opening up
                     raise
             except OSError as error:
-                if error.errno not in storage.VANISHED:  # as when the last holder removes the lock folder
+                if error.errno not in VANISHED:  # as when the last holder removes the lock folder
                     raise
                 os.stat(self._folder.parent)
             time.sleep(os.urandom(1)[0] / 255 * 0.01 * attempt)
@@ -134,13 +147,14 @@ class Lock:
         self.owner = self._folder / _new_owner_name()
         is_alone = False
         try:
-            if not storage.make_folder(self._folder):
+            if not make_folder(self._folder):
                 is_locked(self._channel)  # refuses a link
             try:
-                storage.make_folder(self.owner)
+                make_folder(self.owner)
             except PermissionError:
                 _remove_closed_lock(self._channel)
                 return False
+            forget_names(self._folder)
             names = os.listdir(self._folder)
             is_alone = names == [self.owner.name]
             if not is_alone:
@@ -148,8 +162,8 @@ class Lock:
         finally:
             if not is_alone:
                 with suppress(OSError):
-                    storage.remove_if_empty(self.owner)
-                    storage.remove_if_empty(self._folder)
+                    remove_if_empty(self.owner)
+                    remove_if_empty(self._folder)
         for other in (self._folder / name for name in names if name != self.owner.name):
             _require_stale(other, now)
             if not _clear(other, self._channel):
@@ -159,7 +173,7 @@ class Lock:
 
 def release_all(seconds: float) -> None:
     """Clear this process's locks from under its threads, just before it ends."""
-    storage.stopping.set()
+    stopping.set()
     deadline = time.monotonic() + seconds
     while _open_locks and time.monotonic() < deadline:
         for lock in list(_open_locks):
@@ -171,9 +185,9 @@ def release_all(seconds: float) -> None:
 
 def _remove_closed_lock(channel: Channel) -> None:
     """Remove a lock that its maker did not live to open up. Else say who is in the way."""
-    folder = lock_folder(channel)
+    folder = channel.lock_folder
     with suppress(PermissionError):
-        if storage.remove_if_empty(folder):
+        if remove_if_empty(folder):
             return
         require_no_live_holder(channel)
     cause = f"this lock is user {os.lstat(folder).st_uid}'s, and closed to you: {os.strerror(errno.EACCES)}"
@@ -181,33 +195,65 @@ def _remove_closed_lock(channel: Channel) -> None:
 
 
 def _clear(owner: Path, channel: Channel) -> bool:
-    """Put back the frames in `owner` and remove it. Tell whether it is gone."""
+    """Put back the packs and frames in `owner` and remove it. Tell whether it is gone."""
     try:
         names = list_names(owner)
     except PermissionError:
-        if not storage.remove_if_empty(owner):  # empty if its maker died before opening it up
+        if not remove_if_empty(owner):  # empty if its maker died before opening it up
             raise
         names = []
+    temporaries = [name for name in names if name.endswith(TEMPORARY_SUFFIX)]
+    packs = {name: pack for name in names if (pack := AsidePack.at(owner / name, channel))}
     frames = [name for name in names if name.endswith(FRAME_SUFFIX)]
-    temporaries = [name for name in names if name.endswith(storage.TEMPORARY_SUFFIX)]
+    for name in temporaries:  # first, so that a holder who wakes up now has nothing left to publish
+        unlink(owner / name)
+    for pack in packs.values():
+        _settle(pack, channel)
     for name in frames:
-        storage.make_folder(channel.folder)
-        storage.sync_folder(channel.folder.parent)  # whoever made it may have died before syncing
+        make_folder(channel.folder)
+        sync_folder(channel.folder.parent)  # whoever made it may have died before syncing
         try:
-            if not storage.move_to_free_name(owner / name, channel.folder / name, durably=True):
-                storage.unlink(owner / name)
+            if not move_to_free_name(owner / name, channel.folder / name, durably=True):
+                unlink(owner / name)
         except FileNotFoundError:
             if is_taken(owner / name):  # so it is the channel folder that went
                 return False
-    for name in temporaries:
-        storage.unlink(owner / name)
-    # NFS keeps a deleted file as .nfs* for as long as it is open.
-    if strangers := {name for name in names if not name.startswith(".nfs")}.difference(frames, temporaries):
+    others = {name for name in names if not name.startswith(_STILL_OPEN)}
+    if strangers := others.difference(temporaries, packs, frames):
         raise DataError(f"{owner}: holds {some(strangers)}, which t4tool did not put there; move that away")
-    is_gone = storage.remove_if_empty(owner)
+    if not is_coherent(channel.folder.parent):
+        for name in os.listdir(channel.folder.parent):
+            if name.startswith(_outgoing_prefix(owner)):
+                unlink(channel.folder.parent / name)
+    is_gone = remove_if_empty(owner)
     with suppress(PermissionError):  # a colleague's, in a sticky folder; empty, it locks nothing
-        storage.remove_if_empty(owner.parent)
+        remove_if_empty(owner.parent)
     return is_gone
+
+
+def _settle(pack: AsidePack, channel: Channel) -> bool:
+    """Put back a pack that was set aside if it is still needed, and tell whether it was. Else delete it."""
+    with suppress(FileNotFoundError):  # another worker is clearing the same lock
+        if pack.is_needed(channel):
+            if move_to_free_name(pack.path, pack.home, durably=True):
+                return True
+            if pack.is_needed(channel):
+                raise DataError(
+                    f"{pack.home}: another program wrote this while t4tool was replacing the channel's pack, "
+                    "which is safe in the lock; move this file to another folder and run `t4tool pack`"
+                )
+        sync_folder(pack.home.parent)  # whoever put the successor there may have died before syncing
+        if is_coherent(pack.home.parent):
+            unlink(pack.path)
+        else:  # in the lock, a reader who still has it open would keep the channel busy
+            outgoing = pack.home.with_name(f"{_outgoing_prefix(pack.path.parent)}{pack.path.stem}")
+            move(pack.path, outgoing)
+            unlink(outgoing)
+    return False
+
+
+def _outgoing_prefix(owner: Path) -> str:
+    return f".t4tool-{owner.name.rpartition('.')[2]}-"
 
 
 def _require_stale(owner: Path, now: float) -> None:
@@ -216,7 +262,7 @@ def _require_stale(owner: Path, now: float) -> None:
         if not stat.S_ISDIR(status.st_mode):
             raise DataError(f"{owner}: t4tool did not put this in its lock; move it away")
         with suppress(PermissionError):
-            status = storage.fresh_status(owner, os.O_DIRECTORY | os.O_NOFOLLOW)
+            status = fresh_status(owner, os.O_DIRECTORY | os.O_NOFOLLOW)
     except FileNotFoundError:
         return
     holder, (host, pid, pid_space) = owner.name, [*owner.name.rsplit(".", 3), "", ""][:3]

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from t4tool.channel import storage
 from t4tool.channel.comparing import Comparison, Match, cut_error
 from t4tool.channel.deleting import DEFAULT_MIN_AGE, delete_loose, has_deletable
 from t4tool.channel.rewriting import Plan, carry_out, encoding_for, layout_for
@@ -12,7 +11,6 @@ from t4tool.channel.width import choose_width
 from t4tool.channel.work import Result, Work, working_on
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.frames import group_by_content
-from t4tool.dataset.probing import is_taken
 from t4tool.errors import DataError, counted, some
 from t4tool.pack.encoding import Encoding
 from t4tool.pack.file import PackFile
@@ -48,8 +46,6 @@ def pack_channel(channel: Channel, options: PackOptions, workers: Workers) -> It
         if result.status == "skip" or options.dry_run:
             yield delete_loose(work, compared=True)
             return
-        for path in filter(is_taken, channel.packs):
-            storage.forget_cached(path)
         with Survey(channel) as survey:
             for name in survey.not_in_pack + survey.of_other_size:
                 raise changed(channel.folder / name)

@@ -6,17 +6,20 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from t4tool.channel import storage
 from t4tool.channel.guards import require_no_links, require_removable
+from t4tool.channel.replacing import put_in_place
 from t4tool.channel.survey import Survey, changed
-from t4tool.channel.work import Result, Work, require_in_place
+from t4tool.channel.work import Result, Work
 from t4tool.errors import DataError, counted
 from t4tool.pack.encoding import Encoded, Encoding
-from t4tool.pack.file import PackFile, signature
+from t4tool.pack.file import PackFile
 from t4tool.pack.index import Entry, Index
 from t4tool.pack.kinds import DENSE, V1
 from t4tool.pack.layout import PackLayout
 from t4tool.pack.writer import PackWriter
+from t4tool.storage.access import Access
+from t4tool.storage.reading import fresh_status, signature
+from t4tool.storage.writing import NewFile
 
 _SAMPLED_FRAMES = 3
 
@@ -66,31 +69,24 @@ def carry_out(plan: Plan, work: Work, result: Result) -> Result:
     result = result._replace(frames=len(names), raw_bytes=raw_bytes, notes=notes)
     if not work.lock:
         for name in plan.from_loose:
-            storage.fresh_status(work.channel.folder / name)  # fails as reading it would
+            fresh_status(work.channel.folder / name)  # fails as reading it would
         return result._replace(notes=[*notes, *_estimate_note(plan, work)])
 
     temporary, target = work.lock.temporary(), work.channel.pack(plan.encoding.kind)
-    access = storage.Access.common_to([file.status for file in superseded] or survey.loose.values())
-    with storage.NewFile(temporary, target, access) as file:
+    access = Access.common_to(
+        [Access.of(file.path, file.status) for file in superseded]
+        or [Access.of(work.channel.folder / name, status) for name, status in survey.loose.items()]
+    )
+    with NewFile(temporary, target, access) as file:
         writer = PackWriter(file.write, plan.encoding.kind)
         index = _write(plan, work, writer, old)
     _check(temporary, target, index, carried, work)
     for name in plan.from_loose:
         path = work.channel.folder / name
-        if signature(storage.fresh_status(path)) != signature(survey.loose[name]):
+        if signature(fresh_status(path)) != signature(survey.loose[name]):
             raise changed(path)
-    require_in_place(superseded)
-    if old:
-        storage.move(temporary, target)
-    elif not storage.move_to_free_name(temporary, target):
-        raise changed(target)
-    storage.sync_folder(target.parent)
-    for other in given_up:
-        # Through the holder's folder, so that a holder who has lost the lock removes nothing.
-        require_in_place([other])
-        storage.move(other.path, temporary := work.lock.temporary())
-        storage.sync_folder(target.parent)
-        storage.unlink(temporary)
+    superseded.sort(key=lambda file: file is not old)
+    put_in_place(work.lock, temporary, target, [file.file for file in superseded])
     return result._replace(packed_bytes=writer.size)
 
 
@@ -127,9 +123,7 @@ def _write(plan: Plan, work: Work, writer: PackWriter, old: PackFile | None) -> 
 def _check(temporary: Path, target: Path, index: Index, carried: Mapping[str, Entry], work: Work) -> None:
     """Read back the index, and the frames of which the new file is about to be the only copy."""
     old = work.survey.pack
-    if carried:
-        storage.forget_cached(temporary)
-    with PackFile(temporary) as new:
+    with PackFile(temporary, afresh=True) as new:
 
         def is_intact(name: str) -> bool:
             assert old

@@ -6,21 +6,22 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from t4tool.dataset.channel import Channel, is_frame_file
-from t4tool.dataset.probing import is_link
 from t4tool.errors import BusyError, DataError, naming
-from t4tool.pack.file import PackFile, read_at, signature
+from t4tool.pack.file import PackFile
 from t4tool.pack.index import Entry, Index
 from t4tool.pack.kinds import Kind
 from t4tool.pack.layout import MAX_FRAME_BYTES
 from t4tool.pack.packs import Packs
-from t4tool.pack.scratch import scratch
+from t4tool.storage.probing import is_link
+from t4tool.storage.reading import OpenFile, forget_names, signature
 
 PackOpener = Callable[[Path], PackFile]
 
 
 def open_pack_file(path: Path, load_index: Callable[[PackFile], Index] | None = None) -> PackFile:
+    forget_names(path.parent)
     try:
-        return PackFile(path, load_index)
+        return PackFile(path, load_index, afresh=True)
     except FileNotFoundError:
         if is_link(path):
             raise DataError(f"{path}: a link to nothing; mend it or move it aside") from None
@@ -116,15 +117,10 @@ def read_frame_file(path: Path, expected: os.stat_result) -> memoryview:
     """Read a file that has to be, from first byte to last, the one that `expected` describes."""
     if expected.st_size > MAX_FRAME_BYTES:
         raise too_large(path)
-    rows = scratch("loose frame", expected.st_size)
-    with naming(path):
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-        try:
-            is_whole = read_at(descriptor, rows, 0)
-            status = os.fstat(descriptor)
-        finally:
-            os.close(descriptor)
-    if not is_whole or signature(status) != signature(expected):
+    with OpenFile(path) as file, naming(path):
+        rows = file.read(0, expected.st_size, "loose frame")
+        status = os.fstat(file.descriptor)
+    if len(rows) < expected.st_size or signature(status) != signature(expected):
         raise changed(path)
     return rows
 

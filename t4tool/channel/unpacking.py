@@ -4,18 +4,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from t4tool.channel import storage
 from t4tool.channel.comparing import Match, compare_frame, cut_error, unpacked_error
 from t4tool.channel.guards import require_one_file_system
 from t4tool.channel.survey import Survey, changed, open_pack_file
 from t4tool.channel.work import Result, Work, vanishing_is_busy, working_on
 from t4tool.dataset.channel import Channel, is_frame_file
 from t4tool.dataset.frames import require_real_names
-from t4tool.dataset.probing import target_of
 from t4tool.errors import DamagedPackError, DataError, SuspectPackError, counted, some
 from t4tool.pack.file import PackFile, damaged_frames
 from t4tool.pack.index import Entry
 from t4tool.pack.packs import Packs
+from t4tool.storage.access import Access
+from t4tool.storage.moving import make_folder, make_parents, move_to_free_name, sync_folder
+from t4tool.storage.probing import target_of
+from t4tool.storage.writing import NewFile
 from t4tool.workers import Workers
 
 _NO_PACK = Result("skip", detail="no pack")
@@ -66,7 +68,7 @@ def _unpack_elsewhere(channel: Channel, into: Channel, workers: Workers, dry_run
             return [entry for entry in _missing(pack, survey) if entry.name not in grown]
 
         if not dry_run:
-            storage.make_parents(into.folder)
+            make_parents(into.folder)
         with working_on(into, workers, wanted, dry_run=dry_run, open_pack=None) as work:
             _require_no_other_frames(work, pack)
             if missing := wanted(work.survey):
@@ -141,10 +143,10 @@ def _name_warnings(pack: Packs, channel: Channel) -> list[str]:
 def _write_frames(work: Work, pack: Packs, entries: list[Entry]) -> list[Entry]:
     """Write each of `entries` that is intact, and return those."""
     folder, lock = work.channel.folder, work.lock
-    access = storage.Access.common_to([file.status for file in pack.files])
+    access = Access.common_to([Access.of(file.path, file.status) for file in pack.files])
     require_one_file_system(work.channel)
     if lock:
-        storage.make_folder(folder)
+        make_folder(folder)
 
     def write(entry: Entry) -> bool:
         try:
@@ -153,14 +155,14 @@ def _write_frames(work: Work, pack: Packs, entries: list[Entry]) -> list[Entry]:
             return False
         if lock:
             temporary, path = lock.temporary(), folder / entry.name
-            with storage.NewFile(temporary, path, access) as file:
+            with NewFile(temporary, path, access) as file:
                 file.write(rows)
-            if not storage.move_to_free_name(temporary, path):
+            if not move_to_free_name(temporary, path):
                 raise changed(path)
         return True
 
     intact = work.workers.map(write, entries, lambda entry: entry.raw_bytes)
     if lock:
-        storage.sync_folder(folder)
-        storage.sync_folder(folder.parent)
+        sync_folder(folder)
+        sync_folder(folder.parent)
     return [entry for entry, is_intact in zip(entries, intact, strict=True) if is_intact]

@@ -11,7 +11,7 @@ from t4tool.channel.comparing import (
     suspicion,
     unpacked_error,
 )
-from t4tool.channel.lock import is_locked, lock_folder
+from t4tool.channel.lock import is_locked
 from t4tool.channel.survey import Survey
 from t4tool.channel.work import Result, Work, vanishing_is_busy
 from t4tool.dataset.channel import Channel
@@ -41,7 +41,7 @@ def verify_channel(channel: Channel, workers: Workers, rows: Rows | None = None)
     findings = _look(channel, workers)
     if findings.faults and is_locked(channel):
         raise BusyError(
-            f"{lock_folder(channel)}: a worker is changing this channel, or died and left this lock for "
+            f"{channel.lock_folder}: a worker is changing this channel, or died and left this lock for "
             f"`t4tool pack` to clear; meanwhile {some(findings.bad_names)} could not be verified"
         )
     return findings

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from t4tool.channel.survey import Survey, too_large
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.metainfo import read_metainfo
-from t4tool.dataset.probing import list_names
 from t4tool.errors import DataError
 from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS, MAX_COLUMNS, MAX_FRAME_BYTES, MIN_COLUMNS
+from t4tool.storage.probing import list_names
 
 _LIKELY_WIDTHS = DEFAULT_NUM_PTS_FEATS, 7
 

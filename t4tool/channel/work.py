@@ -6,14 +6,15 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from t4tool.channel import storage
 from t4tool.channel.lock import Lock, is_locked, require_no_live_holder
 from t4tool.channel.survey import PackOpener, Survey, changed, open_pack_file
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.frames import Rows, read_rows
-from t4tool.dataset.probing import is_folder
 from t4tool.errors import BusyError
-from t4tool.pack.file import PackFile, signature
+from t4tool.pack.file import PackFile
+from t4tool.storage.moving import require_writable
+from t4tool.storage.probing import is_folder
+from t4tool.storage.reading import VANISHED, fresh_status, signature
 from t4tool.workers import Workers
 
 
@@ -66,7 +67,7 @@ class Work:
 def require_in_place(packs: Iterable[PackFile]) -> None:
     """Be busy if a pack was replaced since it was opened, as by t4-devkit's t4pack, which knows no lock."""
     for pack in packs:
-        if signature(storage.fresh_status(pack.path))[:3] != signature(pack.status)[:3]:
+        if signature(fresh_status(pack.path))[:3] != signature(pack.status)[:3]:
             raise changed(pack.path)
 
 
@@ -87,12 +88,12 @@ def working_on(
                     yield Work(survey, workers)
                     return
         if dry_run:  # in which `unpack --out` has not made the folders above the channel
-            storage.require_writable(next(filter(is_folder, channel.folder.parents)))
+            require_writable(next(filter(is_folder, channel.folder.parents)))
             require_no_live_holder(channel)
             with Survey(channel, open_pack) as survey:
                 yield Work(survey, workers)
         else:
-            storage.require_writable(channel.folder.parent)
+            require_writable(channel.folder.parent)
             with Lock(channel) as lock, Survey(channel, open_pack) as survey:
                 yield Work(survey, workers, lock)
 
@@ -102,6 +103,6 @@ def vanishing_is_busy() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno in storage.VANISHED:
+        if error.errno in VANISHED:
             raise changed(error.filename) from None
         raise

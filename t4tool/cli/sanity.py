@@ -13,7 +13,6 @@ from t4tool.cli import options
 from t4tool.cli.datasets import Search, map_datasets
 from t4tool.cli.output import Console
 from t4tool.cli.sanity_console import ReportConsole
-from t4tool.dataset.probing import is_folder
 from t4tool.dataset.search import Dataset, Problem
 from t4tool.errors import DataError, counted
 from t4tool.sanity.catalog import RULES
@@ -21,6 +20,7 @@ from t4tool.sanity.report import Report
 from t4tool.sanity.roots import assumed_dataset
 from t4tool.sanity.runner import Checker
 from t4tool.sanity.saving import Write, replacing, save_reports
+from t4tool.storage.probing import is_folder
 from t4tool.workers import default_jobs
 
 

@@ -8,17 +8,18 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
-from t4tool.channel import storage
 from t4tool.convert.source import Notes
 from t4tool.dataset.channel import LOCK_SUFFIX, Channel, channels_in, is_frame_file
 from t4tool.dataset.fields_v1 import ASSET_FOLDERS
 from t4tool.dataset.files import open_regular
 from t4tool.dataset.frames import open_pack
 from t4tool.dataset.kinds import Row
-from t4tool.dataset.probing import is_folder, is_taken, target_of
 from t4tool.dataset.validation import Tables
 from t4tool.errors import DataError
 from t4tool.pack.index import Entry
+from t4tool.storage.moving import sync_folder
+from t4tool.storage.probing import is_folder, is_taken, target_of
+from t4tool.storage.writing import NewFile
 from t4tool.workers import Workers
 
 _CHUNK_BYTES = 1 << 20
@@ -36,7 +37,7 @@ def top_names(root: Path, tables: Tables) -> list[str]:
 def write_file(path: Path, target: Path, pieces: Iterable[bytes | memoryview]) -> tuple[str, int]:
     """Write a new file durably, and return its SHA-256 and size. Errors name `target`."""
     digest, n_bytes = hashlib.sha256(), 0
-    with storage.NewFile(path, target, None) as file:
+    with NewFile(path, target, None) as file:
         for piece in pieces:
             file.write(piece)
             digest.update(piece)
@@ -79,7 +80,7 @@ class Copier:
         for channel in sorted(channels):
             self._unpack(channel)
         for folder in self._folders:
-            storage.sync_folder(folder)
+            sync_folder(folder)
         return [self._assets[path] for path in sorted(self._assets)]
 
     def _walk(self, path: str, above: tuple[str, ...], skipped: set[str]) -> Iterator[tuple[str, int]]:

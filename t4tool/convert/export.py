@@ -5,7 +5,6 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from t4tool.channel import storage
 from t4tool.convert import assets, jsontext
 from t4tool.convert.converter import V0Converter
 from t4tool.convert.manifest import Identity, new_manifest
@@ -18,6 +17,7 @@ from t4tool.dataset.search import Dataset, is_version_name
 from t4tool.dataset.tables import read_manifest, table_path
 from t4tool.dataset.validation import Tables, collector_paused
 from t4tool.errors import DataError, counted
+from t4tool.storage.moving import sync_folder
 from t4tool.workers import Workers
 
 Files = Literal["link", "copy", "none"]
@@ -106,7 +106,7 @@ def _write_tables(tables: Tables, staging: Path, target: Path) -> dict[str, Row]
         path = table_path(Path(), table)
         sha256, _ = assets.write_file(staging / path, target / path, jsontext.encode(rows))
         entries[table] = {"path": str(path), "sha256": sha256}
-    storage.sync_folder(staging / "annotation")
+    sync_folder(staging / "annotation")
     return entries
 
 

@@ -10,10 +10,10 @@ from t4tool.dataset.fields_v0 import V0_AS_WRITTEN, V0_REQUIRED_TABLES, V0_TABLE
 from t4tool.dataset.jsonfile import read_json
 from t4tool.dataset.kinds import Row, shown
 from t4tool.dataset.paths import are_plain_paths, stored_path_fault
-from t4tool.dataset.probing import list_names
 from t4tool.dataset.tables import fault_error, read_table, repeated_tokens, table_path
 from t4tool.dataset.validation import Fault, Reference, dangling, mend_table, references, tokens_of
 from t4tool.errors import DataError, counted, some
+from t4tool.storage.probing import list_names
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _STORED_PATHS = ("sample_data", "filename"), ("sample_data", "info_filename"), ("map", "filename")

@@ -8,15 +8,15 @@ import errno
 import os
 import re
 import shutil
-import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from t4tool.channel import storage
 from t4tool.dataset.fields_v1 import ASSET_FOLDERS
-from t4tool.dataset.probing import is_folder, is_taken, list_names, target_of
 from t4tool.errors import DataError
+from t4tool.storage.access import Access
+from t4tool.storage.moving import grant_folder, make_parents, move, sync_folder
+from t4tool.storage.probing import is_folder, is_taken, list_names, target_of
 
 _STAGING_NAME = re.compile(r"\.(.*)\.t4tool-[0-9a-f]{16}", re.DOTALL)
 _KEPT_CHARS = 50  # of the target's name, so that the staging name is never too long
@@ -61,12 +61,12 @@ def staged(target: Path) -> Iterator[Path]:
     new_parents = [folder for folder in real.parents if not is_taken(folder)]
     staging = real.with_name(f".{real.name[:_KEPT_CHARS]}.t4tool-{os.urandom(8).hex()}")
     try:
-        storage.make_parents(real)
+        make_parents(real)
         staging.mkdir()
         _adopt_access(staging, real)
         yield staging
-        storage.sync_folder(staging)
-        storage.move(staging, real)
+        sync_folder(staging)
+        move(staging, real)
     except BaseException as error:
         shutil.rmtree(staging, ignore_errors=True)
         for folder in new_parents:
@@ -78,19 +78,14 @@ def staged(target: Path) -> Iterator[Path]:
             if error.filename == str(staging):
                 error.filename = str(target)
         raise
-    storage.sync_folder(real.parent)
+    sync_folder(real.parent)
     _remove_leftovers(real)
 
 
 def _adopt_access(staging: Path, target: Path) -> None:
     """Keep the group and permissions of an empty folder that the user has prepared."""
     with suppress(FileNotFoundError):
-        status = os.stat(target)
-        descriptor = os.open(staging, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            storage.Access(stat.S_IMODE(status.st_mode), status.st_uid, status.st_gid).grant(descriptor)
-        finally:
-            os.close(descriptor)
+        grant_folder(staging, Access.of(target, os.stat(target)))
 
 
 def _remove_leftovers(target: Path) -> None:

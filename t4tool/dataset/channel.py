@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from t4tool.dataset.probing import is_folder, is_taken, list_names, target_of
 from t4tool.pack.index import FRAME_SUFFIX
 from t4tool.pack.kinds import KINDS, PACK_SUFFIX, Kind
+from t4tool.storage.probing import is_folder, is_taken, list_names, target_of
 
 LOCK_SUFFIX = f"{PACK_SUFFIX}.lock"
 
@@ -49,6 +49,14 @@ class Channel(NamedTuple):
     def has_pack(self) -> bool:
         return any(self.packs_found_by(is_taken))
 
+    def may_have_pack(self) -> bool:
+        """Tell whether there is a pack, or a lock in which it may be set aside."""
+        return self.has_pack() or is_taken(self.lock_folder) or self.has_pack()
+
+    @property
+    def lock_folder(self) -> Path:
+        return self.beside(LOCK_SUFFIX)
+
     @property
     def metainfo_folder(self) -> Path:
         return self.beside("_INFO")
@@ -73,6 +81,8 @@ def channels_in(data: Path) -> Iterator[Channel]:
         entries = list(listing)
     folders = {e.name for e in entries if e.is_dir(follow_symlinks=False)}
     packed = {name for e in entries if e.name not in folders and (name := _channel_packed_in(e.name))}
+    # A channel's only pack may be set aside in its lock.
+    packed |= {name.removesuffix(LOCK_SUFFIX) for name in folders if name[1:].endswith(LOCK_SUFFIX)}
     for name in sorted(packed.union(folders, (e.name for e in entries if e.is_symlink()))):
         if name in packed or (not name.endswith(LOCK_SUFFIX) and _may_hold_frames(data / name)):
             yield Channel(data / name)

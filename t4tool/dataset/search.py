@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from t4tool.dataset.channel import Channel, channels_in
-from t4tool.dataset.probing import is_folder, is_taken, target_of
 from t4tool.errors import DataError
+from t4tool.storage.probing import is_folder, is_taken, target_of
 
 
 class Dataset(NamedTuple):
@@ -129,7 +129,7 @@ class _Folder:
 
 def _is_channel(channel: Channel) -> bool:
     try:
-        return channel.has_pack() or bool(channel.loose_names())
+        return channel.may_have_pack() or bool(channel.loose_names())
     except PermissionError:
         return False  # it may as well be a dataset; the search reports it when it gets there
 

@@ -9,7 +9,7 @@ from t4tool.errors import DamagedPackError, DataError
 from t4tool.native import PADDING_BYTES, WORKSPACE_BYTES, Bytes, Shape
 from t4tool.pack import zstd
 from t4tool.pack.layout import MAX_COLUMNS, MAX_FRAME_BYTES, point_bytes
-from t4tool.pack.scratch import borrow, scratch
+from t4tool.scratch import borrow, scratch
 
 _INDEX_LEVEL = 3
 # A few hundred points do not repay a code for each plane, and zstd's own search of them is quick.

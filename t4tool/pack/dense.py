@@ -9,7 +9,7 @@ from t4tool.errors import DamagedPackError
 from t4tool.native import Bytes
 from t4tool.pack.codec import Blob
 from t4tool.pack.layout import MIN_COLUMNS
-from t4tool.pack.scratch import scratch
+from t4tool.scratch import scratch
 
 _HEADER = struct.Struct("<III")  # points, columns, and the CRC-32 of the rows
 

@@ -1,17 +1,17 @@
 """One open pack file. It keeps reading the file that it opened, from any thread or forked process."""
 
-import os
 import stat
 import struct
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from t4tool.errors import DamagedPackError, DataError, NewerPackError, naming, some
+from t4tool.errors import DamagedPackError, DataError, NewerPackError, some
 from t4tool.pack import codec, dense
 from t4tool.pack.index import MAX_INDEX_BYTES, Entry, Index, parse_index
 from t4tool.pack.kinds import DENSE, KINDS, MAGIC_BYTES, VERSION, Kind
-from t4tool.pack.scratch import scratch
+from t4tool.scratch import scratch
+from t4tool.storage.reading import OpenFile
 
 T = TypeVar("T")
 
@@ -32,37 +32,29 @@ class _Codec(Protocol):
     def check(self, blob: codec.Blob) -> None: ...
 
 
-def signature(status: os.stat_result) -> tuple[int, int, int, int]:
-    """What tells a file from another, or from an earlier state of itself. A move changes only the last."""
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def read_at(descriptor: int, out: memoryview, offset: int) -> bool:
-    """Fill `out` from the file, and tell whether the file was long enough."""
-    while out:
-        count = os.preadv(descriptor, [out], offset)
-        if not count:
-            return False
-        out, offset = out[count:], offset + count
-    return True
-
-
 class PackFile:
-    """A pack's descriptor, attributes and checked index.
+    """A pack's open file and checked index. With `afresh`, all is read from the storage and not a cache.
 
     `load_index` lets a caller supply an index that it has parsed before, or choose how it is read.
     """
 
-    descriptor = -1
-
-    def __init__(self, path: Path, load_index: Callable[["PackFile"], Index] | None = None) -> None:
+    def __init__(
+        self, path: Path, load_index: Callable[["PackFile"], Index] | None = None, *, afresh: bool = False
+    ) -> None:
         self.path = path
-        self.descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         try:
-            with naming(path):
-                self.status = os.fstat(self.descriptor)
+            self._open(load_index, afresh)
+        except DamagedPackError:
+            if afresh:
+                raise
+            self._open(load_index, True)  # a cache may have mixed this pack with the one that it replaced
+
+    def _open(self, load_index: Callable[["PackFile"], Index] | None, afresh: bool) -> None:
+        self.file = OpenFile(self.path, afresh=afresh)
+        self.status = self.file.status
+        try:
             if not stat.S_ISREG(self.status.st_mode):
-                raise DataError(f"{path}: not a regular file, so not a pack; move it aside")
+                raise DataError(f"{self.path}: not a regular file, so not a pack; move it aside")
             self.index = (load_index or PackFile.read_index)(self)
         except BaseException:
             self.close()
@@ -74,12 +66,8 @@ class PackFile:
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    def close(self, _close: Callable[[int], None] = os.close) -> None:  # `os` may be gone at exit
-        descriptor, self.descriptor = self.descriptor, -1
-        if descriptor >= 0:
-            _close(descriptor)
-
-    __del__ = close
+    def close(self) -> None:
+        self.file.close()
 
     def read_index(self, *, salvage: bool = False) -> Index:
         """Read and check the index. With `salvage`, damage to the start of the file is no obstacle."""
@@ -123,11 +111,10 @@ class PackFile:
 
     def stored(self, offset: int, size: int) -> memoryview:
         """Return bytes of the file, valid until this thread's next read of a pack."""
-        out = scratch("stored", size)
-        with naming(self.path):
-            if not read_at(self.descriptor, out, offset):
-                raise DamagedPackError("the file has shrunk since it was opened")
-        return out
+        content = self.file.read(offset, size, "stored")
+        if len(content) < size:
+            raise DamagedPackError("the file has shrunk since it was opened")
+        return content
 
     def read_into(self, entry: Entry, allocate: Callable[[], memoryview]) -> memoryview:
         """Decode a frame into what `allocate` gives, which is asked only if the frame's size is right."""

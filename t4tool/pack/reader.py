@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from t4tool.errors import DataError
 from t4tool.pack.file import PackFile
 from t4tool.pack.index import Entry, Index
-from t4tool.pack.scratch import borrow
+from t4tool.scratch import borrow
 
 Points = NDArray[np.float32]
 

@@ -11,7 +11,7 @@ from zstandard._cffi import ffi, lib  # type: ignore[import-not-found]
 
 from t4tool.errors import DamagedPackError
 from t4tool.native import Bytes
-from t4tool.pack.scratch import scratch
+from t4tool.scratch import scratch
 
 _MAGIC = b"\x28\xb5\x2f\xfd"
 _CHECKSUM_FLAG = 0x04

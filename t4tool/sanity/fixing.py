@@ -4,13 +4,13 @@ from collections import Counter
 from itertools import count
 from typing import Any
 
-from t4tool.dataset.probing import is_link
 from t4tool.errors import DataError
 from t4tool.sanity.ext.keys import keys_given_twice
 from t4tool.sanity.ext.lidarseg import stray_labels
 from t4tool.sanity.files import named
 from t4tool.sanity.saving import json_bytes, replacing
 from t4tool.sanity.subject import Subject
+from t4tool.storage.probing import is_link
 
 
 def number_categories(subject: Subject) -> None:

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from t4tool.dataset.probing import is_folder, list_names, target_of
 from t4tool.dataset.search import Dataset, dataset_at, is_version_name
+from t4tool.storage.probing import is_folder, list_names, target_of
 
 
 def assumed_dataset(folder: Path, revision: str | None) -> Dataset:

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from t4tool.channel import storage
-from t4tool.dataset.probing import target_of
 from t4tool.errors import naming
 from t4tool.sanity.report import Report
+from t4tool.storage import writing
+from t4tool.storage.probing import target_of
 
 Write = Callable[[bytes], object]
 
@@ -42,13 +42,5 @@ def replacing(path: Path) -> Iterator[Write]:
         with open(path, "ab") as stream, naming(path):  # a pipe or /dev/stdout must stay what it is
             yield stream.write
         return
-    target = Path(target_of(path))
-    temporary = target.with_name(f".t4tool-{os.urandom(8).hex()}{storage.TEMPORARY_SUFFIX}")
-    new_file = storage.NewFile(temporary, path, storage.Access.common_to([old]) if old else None)
-    try:
-        with new_file:
-            yield new_file.write
-        storage.move(temporary, target)
-    finally:
-        storage.unlink(temporary)
-    storage.sync_folder(target.parent)
+    with writing.replacing(Path(target_of(path))) as file:
+        yield file.write

@@ -1,0 +1,53 @@
+"""Packs that are set aside in a channel's lock while their successor is put in place.
+
+Such a pack is named `<its fingerprint>-<its successor's>.pack`, or `.dpack`. So anyone can tell, also
+after the worker has died, whether it is still needed.
+"""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from t4tool.dataset.channel import Channel
+from t4tool.pack.kinds import KINDS
+from t4tool.storage.probing import list_names
+from t4tool.storage.reading import fingerprint_of, forget_names
+
+_NAME = re.compile(r"([0-9a-f]+)-([0-9a-f]+)(\.\w+)")
+
+
+class AsidePack(NamedTuple):
+    path: Path
+    home: Path  # where it came from
+    fingerprint: str  # as it was when its frames were carried over
+    successor: str  # the fingerprint of the pack that was seen to hold them
+
+    @classmethod
+    def named(cls, owner: Path, home: Path, fingerprint: str, successor: str) -> "AsidePack":
+        return cls(owner / f"{fingerprint}-{successor}{home.suffix}", home, fingerprint, successor)
+
+    @classmethod
+    def at(cls, path: Path, channel: Channel) -> "AsidePack | None":
+        match = _NAME.fullmatch(path.name)
+        if not match or all(match[3] != kind.suffix for kind in KINDS):
+            return None
+        return cls(path, channel.beside(match[3]), match[1], match[2])
+
+    def is_needed(self, channel: Channel) -> bool:
+        """Tell from the storage whether this may hold frames that the packs in place lack."""
+        forget_names(self.home.parent)
+        names = os.listdir(self.home.parent)  # SMB may still open a name that is gone, but lists truly
+        in_place = {path: fingerprint_of(path) for path in channel.packs if path.name in names}
+        own = fingerprint_of(self.path)
+        is_replaced = own == self.fingerprint and self.successor in in_place.values()
+        return own is not None and not is_replaced and own != in_place.get(self.home)
+
+
+def packs_set_aside(channel: Channel) -> list[AsidePack]:
+    found = []
+    with suppress(PermissionError):  # its maker has not opened the lock up yet, so it is empty
+        for owner in (channel.lock_folder / name for name in list_names(channel.lock_folder)):
+            found += [AsidePack.at(owner / name, channel) for name in list_names(owner)]
+    return [pack for pack in found if pack]

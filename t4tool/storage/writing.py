@@ -1,0 +1,114 @@
+"""Writing files durably. Data counts as existing only once its file and its folder are synced."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+from t4tool.errors import BusyError, naming
+from t4tool.storage.access import Access
+from t4tool.storage.moving import TEMPORARY_SUFFIX, move, sync_folder, unlink
+from t4tool.storage.reading import OpenFile, exists_afresh
+from t4tool.workers import Task, start_thread
+
+_EARLY_SYNC_BYTES = 8 << 20
+
+stopping = threading.Event()  # set when the process is about to end, for its other threads to see
+
+
+def require_not_stopping() -> None:
+    if stopping.is_set():
+        raise BusyError("this run is ending")
+
+
+class NewFile:
+    """Context that writes a temporary file, which is durable if the context ends without an error.
+
+    Errors name `target`, the file that it is to become. With no `access`, the umask decides.
+    """
+
+    def __init__(self, path: Path, target: Path, access: Access | None) -> None:
+        self._naming, self._access = naming(target), access
+        self._unsynced_bytes = 0
+        self._syncing: Task[None] | None = None
+        try:
+            self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if access else 0o666)
+        except OSError as error:
+            error.filename = str(target)
+            raise
+
+    def __enter__(self) -> "NewFile":
+        return self
+
+    def write(self, data: bytes | memoryview) -> None:
+        require_not_stopping()  # NFS cannot remove a file while it is open
+        with self._naming:
+            rest = memoryview(data)
+            while rest:
+                rest = rest[os.write(self._descriptor, rest) :]
+            is_one_of_many = self._unsynced_bytes > 0
+            self._unsynced_bytes += len(data)
+            if is_one_of_many and self._unsynced_bytes >= _EARLY_SYNC_BYTES:
+                self._sync_early()
+
+    def _sync_early(self) -> None:
+        """Let the storage catch up while more is being made, so that the last sync has little to wait for."""
+        if not self._syncing or self._syncing.is_done:
+            self._await_early_sync()
+            self._syncing, self._unsynced_bytes = Task(partial(os.fdatasync, self._descriptor)), 0
+            start_thread(self._syncing.attempt)
+
+    def _await_early_sync(self) -> None:
+        """Raise its error, since Linux reports a failed write to one sync only."""
+        syncing, self._syncing = self._syncing, None
+        if syncing:
+            syncing.result()
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        with self._naming:
+            try:
+                if error is None:
+                    if self._access:
+                        self._access.grant(self._descriptor)
+                    os.fsync(self._descriptor)  # need not wait for an early one to end
+                    self._await_early_sync()
+            finally:
+                if self._syncing:
+                    self._syncing.cancel()
+                os.close(self._descriptor)  # NFS can report a failed write as late as this
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[NewFile]:
+    """Yield a new file that takes the place and the access of `path` if the context ends without an error."""
+    try:
+        access = Access.common_to([Access.of(path, os.stat(path))])
+    except FileNotFoundError:
+        access = None
+    temporary = path.with_name(f".t4tool-{os.urandom(8).hex()}{TEMPORARY_SUFFIX}")
+    file = NewFile(temporary, path, access)
+    try:
+        with file:
+            yield file
+    except BaseException:
+        with suppress(OSError):
+            unlink(temporary)
+        raise
+    try:
+        move(temporary, path)
+    except OSError as error:
+        if access and not exists_afresh(path):  # SMB removes a target that is open, and then fails
+            error.strerror = f"{error.strerror} (the old file is gone; rename the new {temporary.name} to it)"
+        else:
+            unlink(temporary)
+        raise
+    sync_folder(path.parent)
+
+
+def sync_existing(file: OpenFile) -> None:
+    """Make a file durable that another program, or a run that was killed, may have written."""
+    with naming(file.path):
+        os.fsync(file.descriptor)
+    sync_folder(file.path.parent)
