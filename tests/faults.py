@@ -5,6 +5,7 @@ imported t4tool costs milliseconds, which makes it affordable to try every step.
 """
 
 import errno
+import fcntl
 import gc
 import importlib
 import io
@@ -20,6 +21,7 @@ import threading
 import time
 import traceback
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +43,11 @@ OWNER = f"{LOCK}/OWNER"
 _CHANGING = {"create", "write", "fsync", "fchmod", "fchown", "utime"}
 _CHANGING |= {"mkdir", "rmdir", "link", "rename", "replace", "unlink", "remove"}
 _LOOKING = {"open", "close", "preadv", "stat", "lstat", "fstat", "listdir", "scandir"}
+_RENAMING, _UNLINKING = ("rename", "replace"), ("unlink", "remove")
 _TIMEOUT_SECONDS = 60
+
+# What a file system does by itself is no step of the command.
+_rename, _unlink, _lstat, _listdir = os.rename, os.unlink, os.lstat, os.listdir
 
 
 class Step(NamedTuple):
@@ -62,7 +68,10 @@ class Step(NamedTuple):
 
 @contextmanager
 def _intercepted(root, hook, log):
-    """Pass each call on a file below `root` to `log(step)`, and then through `hook(step, proceed)`."""
+    """Pass each call on a file below `root` to `log(step)`, and then through `hook(step, proceed)`.
+
+    `proceed()` makes the real call, whose arguments are `proceed.args`.
+    """
     prefix, opened, numbers = f"{root}/", {}, itertools.count()
 
     def relative(file):
@@ -91,6 +100,7 @@ def _intercepted(root, hook, log):
             target = relative(args[1]) if name in ("link", "rename", "replace") else None
             step = Step(next(numbers), kind, path, target)
             log(step)
+            proceed.args = args
             try:
                 return hook(step, proceed)
             except Injected as fault:
@@ -162,6 +172,145 @@ def failing(which, code, *, having_happened=False, otherwise=undisturbed):
 without_links = failing("link ", errno.EPERM)
 
 
+def _exists(path):
+    try:
+        return bool(_lstat(path))
+    except FileNotFoundError:
+        return False
+
+
+def _is_open(path):
+    """Tell whether the command has this name open, or the test that started it, which stands for a reader."""
+    for process in "self", os.getppid():
+        for descriptor in _listdir(f"/proc/{process}/fd"):
+            with suppress(OSError):
+                if os.readlink(f"/proc/{process}/fd/{descriptor}") == os.fspath(path):
+                    return True
+    return False
+
+
+def rename_losing_its_target(*, killed=False, otherwise=undisturbed):
+    """Return a hook under which a rename onto a file removes that file, and then fails or is killed.
+
+    NFS and SMB clients replace an open file in two requests, and anything can happen between them.
+    """
+
+    def hook(step, proceed):
+        if step.call in _RENAMING and _exists(proceed.args[1]):
+            _unlink(proceed.args[1])
+            if killed:
+                signal.raise_signal(signal.SIGKILL)
+            raise Injected(errno.EACCES)
+        return otherwise(step, proceed)
+
+    return hook
+
+
+def losing_replies(otherwise=undisturbed):
+    """Return a hook under which each rename and link happens and reports failure, as when NFS repeats it."""
+    return failing(
+        "rename ",
+        errno.ENOENT,
+        having_happened=True,
+        otherwise=failing("link ", errno.EEXIST, having_happened=True, otherwise=otherwise),
+    )
+
+
+def like_smb(otherwise=undisturbed):
+    """Return a hook that neither renames nor unlinks an open file. A rename onto one removes it and fails."""
+
+    def hook(step, proceed):
+        if step.call in _RENAMING + _UNLINKING and _is_open(proceed.args[0]):
+            raise Injected(errno.EBUSY)
+        if step.call in _RENAMING and _is_open(proceed.args[1]):
+            return rename_losing_its_target()(step, proceed)
+        return otherwise(step, proceed)
+
+    return hook
+
+
+def hiding_open_files(prefix, otherwise=undisturbed):
+    """Return a hook that keeps a removed file under a hidden name for as long as it is open.
+
+    The prefix is ".nfs" on NFS and ".fuse_hidden" on FUSE. See also `drop_hidden_files`.
+    """
+    hidden = set()
+
+    def hook(step, proceed):
+        if step.call in _RENAMING + _UNLINKING:
+            path = Path(proceed.args[step.call in _RENAMING])
+            if _is_open(path):
+                if path.name.startswith(prefix):
+                    raise Injected(errno.EBUSY)
+                hidden.add(new_path := path.with_name(f"{prefix}{os.urandom(8).hex()}"))
+                _rename(path, new_path)
+                if step.call in _UNLINKING:
+                    return None
+        result = otherwise(step, proceed)
+        if step.call == "close":
+            for path in [path for path in hidden if not _is_open(path)]:
+                hidden.discard(path)
+                with suppress(FileNotFoundError):
+                    _unlink(path)
+        return result
+
+    return hook
+
+
+def drop_hidden_files(root):
+    """Do what NFS and FUSE do once the last reader has closed its files."""
+    for path in [*root.rglob(".nfs*"), *root.rglob(".fuse_hidden*")]:
+        path.unlink()
+
+
+def caching(path, *, contents=True, otherwise=undisturbed):
+    """Return a hook that goes on showing the file at `path` as it is now, like the cache of another node.
+
+    The cache follows a rename. It does not cover a new hard link, a direct read or `statx`.
+    """
+    old_status, old_content = path.stat(), path.read_bytes()
+    names, descriptors = {os.fspath(path)}, set()
+
+    def hook(step, proceed):
+        file = proceed.args[0]
+        is_cached = file in descriptors if isinstance(file, int) else os.fspath(file) in names
+        if is_cached and contents and step.call == "preadv" and not _is_direct(file):
+            _, (buffer,), offset = proceed.args
+            piece = old_content[offset : offset + len(buffer)]
+            buffer[: len(piece)] = piece
+            return len(piece)
+        result = otherwise(step, proceed)
+        if step.call in _RENAMING + _UNLINKING:
+            names.difference_update(map(os.fspath, proceed.args))
+        if is_cached:
+            if step.call in ("stat", "lstat", "fstat"):
+                return old_status
+            if step.call == "open":
+                descriptors.add(result)
+            elif step.call == "close":
+                descriptors.discard(file)
+            elif step.call in _RENAMING:
+                names.add(os.fspath(proceed.args[1]))
+        return result
+
+    return hook
+
+
+def _is_direct(descriptor):
+    return fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_DIRECT
+
+
+def _advance_clock(seconds):
+    """Put this process, and the times that it stamps on files, in the future."""
+    real_time, real_utime = time.time, os.utime
+
+    def utime(path, times=None, **options):
+        return real_utime(path, times or (None if "ns" in options else (time.time(),) * 2), **options)
+
+    time.time, os.utime = lambda: real_time() + seconds, utime
+    time.time_ns = lambda: int(time.time() * 1e9)
+
+
 class User(NamedTuple):
     uid: int
     gid: int
@@ -189,9 +338,12 @@ def _done(returncode, stdout, stderr, steps):
 
 
 class Child:
-    """Context with a forked process that calls `function`, which returns its exit code."""
+    """Context with a forked process that calls `function`, which returns its exit code.
 
-    def __init__(self, function, root="/nowhere", hook=undisturbed, user=None):
+    It runs as if `later` seconds had passed.
+    """
+
+    def __init__(self, function, root="/nowhere", hook=undisturbed, user=None, later=0):
         self._outputs = [os.memfd_create(name) for name in ("stdout", "stderr", "steps")]
         self._returncode = None
         self.pid = os.fork()
@@ -204,6 +356,8 @@ class Child:
                 signal.signal(number, signal.SIG_DFL)  # the tests may run under nohup
             if user:
                 user.become()
+            if later:
+                _advance_clock(later)
             log = open(self._outputs[2], "wb", 0)  # noqa: SIM115
             with _intercepted(root, hook, lambda step: log.write(f"{json.dumps(step)}\n".encode())):
                 os._exit(function() or 0)
@@ -267,8 +421,8 @@ def _t4tool(root, command, *options):
     return main([command, "-j", "1", *map(str, options), str(root)])
 
 
-def start(root, *args, hook=undisturbed, user=None):
-    return Child(lambda: _t4tool(root, *args), root, hook, user)
+def start(root, *args, hook=undisturbed, user=None, later=0):
+    return Child(lambda: _t4tool(root, *args), root, hook, user, later)
 
 
 def run(root, *args, **options):
