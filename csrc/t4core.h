@@ -85,6 +85,9 @@ typedef struct {
  * and then every run is from 0 to T4_MAX_MASK_PIXELS. */
 t4_mask_status t4_count_mask(const uint8_t *string, size_t string_bytes, t4_mask_pixels *pixels);
 
+/* Whether any of the whole blocks of `block_bytes` that `bytes` divides into holds only zeros. */
+int t4_has_zero_block(const uint8_t *bytes, size_t n_bytes, size_t block_bytes);
+
 /* These are no kernels, but system calls that Python lacks. */
 
 /* Has a network or FUSE file system fetch an open file's attributes anew. Returns 0 or an errno. */

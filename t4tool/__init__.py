@@ -30,11 +30,11 @@ if TYPE_CHECKING:
     from t4tool.pack.kinds import PACK_SUFFIX as PACK_SUFFIX
     from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS as DEFAULT_NUM_PTS_FEATS
     from t4tool.pack.layout import PackLayout as PackLayout
-    from t4tool.pack.reader import PackReader as PackReader
     from t4tool.pointcloud import LidarPointCloud as LidarPointCloud
     from t4tool.pointcloud import SegmentationPointCloud as SegmentationPointCloud
     from t4tool.points import find_pack as find_pack
     from t4tool.points import read_points as read_points
+    from t4tool.reader import PackReader as PackReader
 
 _NAMES_BY_MODULE = {
     "arrays": ["decode_frame", "encode_frame", "write_pack"],
@@ -47,7 +47,7 @@ _NAMES_BY_MODULE = {
     "errors": ["BusyError", "DamagedPackError", "DataError", "NewerPackError", "SuspectPackError"],
     "pack.kinds": ["PACK_SUFFIX"],
     "pack.layout": ["DEFAULT_NUM_PTS_FEATS", "PackLayout"],
-    "pack.reader": ["PackReader"],
+    "reader": ["PackReader"],
     "pointcloud": ["LidarPointCloud", "SegmentationPointCloud"],
     "points": ["find_pack", "read_points"],
 }

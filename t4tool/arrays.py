@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from t4tool.errors import DataError
 from t4tool.pack import codec
 from t4tool.pack.encoding import Encoding
-from t4tool.pack.index import is_frame_name, synthetic_name
+from t4tool.pack.index import is_frame_name, local_name, synthetic_name
 from t4tool.pack.kinds import DENSE, V1
 from t4tool.pack.layout import MAX_FRAME_BYTES, PackLayout, point_bytes
 from t4tool.pack.reader import Points, bytes_of
@@ -79,6 +79,7 @@ def _named_frames(
     for name, frame in pairs:
         if name is None or frame is None:
             raise DataError(f"{path}: give as many names as frames")
+        name = local_name(name) if isinstance(name, str) else name
         if not is_frame_name(name) or name in seen:
             raise DataError(f"{path}: {name!r} is not a distinct plain file name that ends in .pcd.bin")
         seen.add(name)

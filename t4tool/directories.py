@@ -5,14 +5,14 @@ import operator
 import os
 from typing import NamedTuple
 
-from t4tool.channel.deleting import DEFAULT_MIN_AGE, delete_channel
+from t4tool.channel.deleting import delete_channel
 from t4tool.channel.packing import PackOptions, pack_channel
 from t4tool.channel.verifying import verify_channel
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.search import dataset_at
 from t4tool.errors import DataError
 from t4tool.pack.encoding import Encoding
-from t4tool.storage.probing import is_folder
+from t4tool.storage.probing import is_folder, is_link
 from t4tool.workers import Workers, default_jobs
 
 
@@ -37,7 +37,7 @@ def pack_directory(
     """Pack a channel's frames, or append the new ones. Return None if there was nothing to add."""
     width = None if num_pts_feats is None else operator.index(num_pts_feats)
     with _workers() as workers:
-        (result,) = pack_channel(
+        *_, result = pack_channel(
             _changeable(directory),
             PackOptions(Encoding.chosen(None, level), width, overwrite),
             workers,
@@ -53,23 +53,26 @@ def verify_pack(directory: str | os.PathLike[str], num_pts_feats: int | None = N
     Frames are compared as bytes, so `num_pts_feats` makes no difference.
     """
     channel = _existing(directory)
-    if not channel.has_pack():  # an empty list would say that all is well
+    if not (
+        channel.may_have_pack() or ((target := channel.link_target()) and target.has_pack())
+    ):  # an empty list would say that all is well
         raise FileNotFoundError(errno.ENOENT, "No pack for this channel", os.fspath(directory))
     with _workers() as workers:
         return verify_channel(channel, workers).bad_names
 
 
 def delete_loose_frames(
-    directory: str | os.PathLike[str], num_pts_feats: int | None = None, min_age: float = DEFAULT_MIN_AGE
+    directory: str | os.PathLike[str], num_pts_feats: int | None = None, min_age: float | None = None
 ) -> int:
     """Delete a channel's loose frames if all of them match its pack, and return their number.
 
-    Frames are compared as bytes, so `num_pts_feats` makes no difference.
+    Without `min_age`, frames that their metainfo does not prove whole have to be a day old. Frames are
+    compared as bytes, so `num_pts_feats` makes no difference.
     """
-    if not min_age >= 0:  # NaN too, which no frame would be younger than
+    if min_age is not None and not min_age >= 0:  # NaN too, which no frame would be younger than
         raise ValueError(f"min_age is {min_age}, not a number of seconds")
     with _workers() as workers:
-        (result,) = delete_channel(_changeable(directory), workers, min_age=min_age)
+        *_, result = delete_channel(_changeable(directory), workers, min_age=min_age)
     return result.frames
 
 
@@ -79,7 +82,9 @@ def _workers() -> Workers:
 
 def _existing(directory: str | os.PathLike[str]) -> Channel:
     channel = Channel.at(directory)
-    if not os.fspath(directory) or not (is_folder(channel.folder) or channel.may_have_pack()):
+    if not os.fspath(directory) or not (
+        is_folder(channel.folder) or is_link(channel.folder) or channel.may_have_pack()
+    ):
         raise FileNotFoundError(errno.ENOENT, "No such channel folder or pack", os.fspath(directory))
     return channel
 

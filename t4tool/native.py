@@ -103,6 +103,10 @@ def count_mask(string: bytes) -> tuple[int, int] | None:
     return (pixels.all, pixels.set) if status == lib.T4_MASK_SOUND else None
 
 
+def has_zero_block(content: Bytes, block_bytes: int) -> bool:
+    return bool(lib.t4_has_zero_block(_input(content, len(content)), len(content), max(block_bytes, 1)))
+
+
 def refresh_attributes(descriptor: int) -> int:
     """Call statx with AT_STATX_FORCE_SYNC, and return its errno or 0."""
     return int(lib.t4_refresh_attributes(descriptor))

@@ -1,133 +1,87 @@
 """Reading a frame by its path, whether it is loose or packed."""
 
-import errno
 import operator
 import os
-from functools import lru_cache
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
-from t4tool.dataset.channel import Channel
-from t4tool.dataset.frames import require_real_names
-from t4tool.errors import DataError, SuspectPackError, naming
-from t4tool.pack.file import PackFile
-from t4tool.pack.index import Index
+from t4tool.dataset.channel import Channel, is_frame_file
+from t4tool.dataset.lookup import open_with_kept_index, read_frame, read_packed
+from t4tool.dataset.metainfo import read_metainfo
+from t4tool.dataset.width import LIKELY_WIDTHS, fits, likeliest_width
+from t4tool.errors import DataError, naming
 from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS
-from t4tool.pack.packs import Packs
 from t4tool.pack.reader import Points, array_on, new_rows, read_array
-from t4tool.storage.reading import signature
 
-_KEPT_INDEXES = 8192
+_PCD_STARTS = b"# .PCD", b"VERSION "
+_COMPARED_NEIGHBOURS = 16
 
 
 def find_pack(filepath: str | os.PathLike[str]) -> str | None:
     """Return the pack that stands in for the folder of the frame `filepath`, if there is one."""
     path = Path(filepath)
-    packs = list(Channel.at(path.parent).packs_found_by(os.path.isfile))
-    if len(packs) > 1 and (both := Packs.open(packs, _open)):
-        with both:
-            if entry := both.index.entries.get(path.name):
-                return str(both.holder(entry).path)
-    return str(packs[0]) if packs else None
+    with suppress(FileNotFoundError, DataError):
+        return read_packed(path, lambda pack, entry: str(pack.path))
+    channel = Channel.at(path.parent)
+    for candidate in channel, channel.link_target():
+        for pack in candidate.packs_found_by(os.path.isfile) if candidate else ():
+            return str(pack)
+    return None
 
 
 def read_points(filepath: str | os.PathLike[str], num_pts_feats: int | None = None) -> Points:
     """Return a frame as a writable (N, width) array: from its file if that exists, else from its pack.
 
-    The width is `num_pts_feats` if given; else the pack's for a packed frame, and 5 for a file.
+    The width is `num_pts_feats` if given, and else the one that `t4tool pack` gives the frame.
     """
-    if num_pts_feats is not None:
-        num_pts_feats = operator.index(num_pts_feats)  # a NumPy integer may be too narrow for a size
-        if num_pts_feats < 1:
-            raise ValueError(f"num_pts_feats is {num_pts_feats}, not a number of columns")
+    width = None if num_pts_feats is None else operator.index(num_pts_feats)  # a NumPy integer may overflow
+    if width is not None and width < 1:
+        raise ValueError(f"num_pts_feats is {width}, not a number of columns")
     path = Path(filepath)
-    try:
-        return _read_once(path, num_pts_feats)
-    except OSError as error:
-        if error.errno not in (errno.ENOENT, errno.ESTALE):
-            raise
-    return _read_once(path, num_pts_feats)  # it may have been on its way between folder and pack
-
-
-def _read_once(path: Path, width: int | None) -> Points:
-    try:
-        return _read_loose(path, width or DEFAULT_NUM_PTS_FEATS)
-    except FileNotFoundError:
-        points = _read_packed(path)
+    points = read_frame(path, lambda path: _read_loose(path, width), read_array)
     if width in (None, points.shape[1]):
         return points
     _require_whole_points(path, points.nbytes, width)
     return points.reshape(-1, width)
 
 
-def _read_loose(path: Path, width: int) -> Points:
+def _read_loose(path: Path, width: int | None) -> Points:
     with naming(path), open(path, "rb") as file:
         size = os.fstat(file.fileno()).st_size
-        _require_whole_points(path, size, width)
         if file.readinto(rows := new_rows(size)) != size:
             raise DataError(f"{path}: shrank while it was read; read it again once it is complete")
+    if path.suffix.lower() == ".pcd" or bytes(rows[:8]).startswith(_PCD_STARTS):
+        raise DataError(f"{path}: a PCD file, and t4tool reads only bare rows; read it with a PCD library")
+    width = width or _width_of_loose(path, size)
+    _require_whole_points(path, size, width)
     return array_on(rows, width)
 
 
+def _width_of_loose(path: Path, size: int) -> int:
+    """Go by the metainfo, the pack and the sizes of the channel's files, in that order."""
+    if not is_frame_file(path.name):
+        return DEFAULT_NUM_PTS_FEATS
+    channel = Channel.at(path.parent)
+    if (metainfo := read_metainfo(channel.usual_metainfo(path.name))) and metainfo.num_pts_feats:
+        return metainfo.num_pts_feats
+    with suppress(OSError, DataError):  # a pack that cannot be read must not hide a loose frame
+        if packs := open_with_kept_index(channel):
+            with packs:
+                index = packs.files[0].index
+                if any(entry.n_points for entry in index.entries.values()) and fits(size, index.width):
+                    return index.width
+    sizes = [size]
+    if [width for width in LIKELY_WIDTHS if fits(size, width)] != [DEFAULT_NUM_PTS_FEATS]:
+        with suppress(OSError), os.scandir(path.parent) as listing:
+            frames = (entry for entry in listing if is_frame_file(entry.name))
+            sizes += (entry.stat().st_size for entry in islice(frames, _COMPARED_NEIGHBOURS))
+    return likeliest_width(sizes)
+
+
 def _require_whole_points(path: Path, size: int, width: int) -> None:
-    if size % (4 * width):
+    if not fits(size, width):
         raise DataError(
             f"{path}: {size:,} bytes is no whole number of points of {width} columns; give the right "
             "num_pts_feats or metainfo"
         )
-
-
-def _read_packed(path: Path) -> Points:
-    channel = Channel.at(path.parent)
-    # Opening costs little beside decoding. It notices a replaced pack, also on NFS, and leaves no
-    # descriptor to run out of or to share across a fork.
-    where = "nor is its folder packed"
-    if pack := Packs.open(_packs_of(channel), _open):
-        with pack:
-            for file in pack.files:
-                _require_real_names_once(file, channel)
-            if entry := pack.index.entries.get(path.name):
-                return read_array(pack.holder(entry), entry)
-        where = f"nor is it in {pack.place}"
-    raise FileNotFoundError(errno.ENOENT, f"No such file, {where}", str(path))
-
-
-@lru_cache(_KEPT_INDEXES)
-def _packs_of(channel: Channel) -> list[Path]:
-    return channel.packs  # making and spelling these paths takes longer than decoding a small frame
-
-
-def _open(path: Path) -> PackFile:
-    return PackFile(path, _index_of)
-
-
-class _PackState:
-    index: Index | None = None
-    suspicion: str | None = None  # empty once the names have passed
-
-
-@lru_cache(_KEPT_INDEXES)
-def _state_for(path: Path, device: int, file_signature: tuple[int, ...]) -> _PackState:
-    return _PackState()
-
-
-def _state_of(pack: PackFile) -> _PackState:
-    return _state_for(pack.path, pack.status.st_dev, signature(pack.status))
-
-
-def _require_real_names_once(pack: PackFile, channel: Channel) -> None:
-    state = _state_of(pack)
-    if state.suspicion is None:
-        try:
-            require_real_names([pack], channel)
-            state.suspicion = ""
-        except SuspectPackError as error:
-            state.suspicion = str(error)
-    if state.suspicion:
-        raise SuspectPackError(state.suspicion)
-
-
-def _index_of(pack: PackFile) -> Index:
-    state = _state_of(pack)
-    if state.index is None:
-        state.index = pack.read_index()
-    return state.index

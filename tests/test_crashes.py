@@ -31,6 +31,7 @@ from tests.channels import (
 from tests.faults import (
     LOCK,
     OWNER,
+    add_pack,
     age,
     before,
     failing,
@@ -113,12 +114,9 @@ def to_v1(root):
 
 
 def merge(root):
-    make_packed(root, {SECOND: SMOOTH[SECOND]}, "--delete-loose")
-    return (
-        make_packed(root, {FIRST: SMOOTH[FIRST]}, *DENSE, "--delete-loose"),
-        SMOOTH,
-        ["repack", "--wait", 0],
-    )
+    folder = make_packed(root, {SECOND: SMOOTH[SECOND]}, "--delete-loose")
+    add_pack(dense_of(folder), {FIRST: SMOOTH[FIRST]})
+    return folder, SMOOTH, ["repack", "--wait", 0]
 
 
 def overwrite_as_dense(root):

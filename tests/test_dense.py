@@ -275,19 +275,15 @@ class TestBothKinds:
 
     @pytest.mark.parametrize(("old", "new"), [("v1", "dense"), ("dense", "v1")])
     @pytest.mark.parametrize("n_frames", [1, 2])
-    def test_a_grown_frame_is_completed_in_the_pack_that_has_its_start(
-        self, t4tool, tmp_path, old, new, n_frames
-    ):
-        frames = scans(n_frames)
-        folder = make_channel(tmp_path, {name_of(0): frames.pop(name_of(0))[:2000]})
+    def test_choosing_the_other_codec_converts_the_channel(self, t4tool, tmp_path, old, new, n_frames):
+        folder = make_channel(tmp_path, {name_of(0): scans(1)[name_of(0)][:2000]})
         t4tool("pack", "--codec", old, folder)
         make_channel(tmp_path, scans(n_frames))
-        assert_succeeds(
-            t4tool("pack", "--codec", new, "--delete-loose", folder, *NOW), "stay there", "DELETED"
-        )
+        done = t4tool("pack", "--codec", new, "--delete-loose", folder, *NOW)
+        assert_succeeds(done, f"converted to {new}", "DELETED")
         paths = {"v1": pack_of(folder), "dense": dense_of(folder)}
-        assert read_all(paths[old]) == scans(1)
-        assert (read_all(paths[new]) if paths[new].exists() else {}) == frames
+        assert list(folder.parent.iterdir()) == [paths[new]]
+        assert read_all(paths[new]) == scans(n_frames)
 
     def test_unpack_saves_a_frame_whose_other_copy_is_damaged(self, t4tool, folder):
         damage(pack_of(folder), name_of(2))

@@ -1,23 +1,35 @@
-"""Deleting loose frames, each only after the durable pack was seen to hold its very bytes."""
+"""Deleting loose frames, each only after the pack on the storage was seen to hold its very bytes."""
 
+import errno
 import os
 import stat
 from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
-from t4tool.channel.comparing import Comparison, Match, unpacked_error
+from t4tool.channel.arrival import (
+    PROVEN_MIN_AGE,
+    require_age,
+    require_whole,
+    unfinished_error,
+    unfinished_frames,
+)
 from t4tool.channel.guards import require_deletable
-from t4tool.channel.survey import Survey, changed, read_frame_file
-from t4tool.channel.work import Result, Work, require_in_place, vanishing_is_busy, working_on
+from t4tool.channel.link_counts import remember_before_unlinking
+from t4tool.channel.merging import merge_pair
+from t4tool.channel.permissions import take_over_access
+from t4tool.channel.states import FrameStates, State
+from t4tool.channel.survey import Survey, changed
+from t4tool.channel.work import Result, Work, vanishing_is_busy, working_on
 from t4tool.dataset.channel import Channel
 from t4tool.errors import BusyError, DataError
+from t4tool.pack.file import PackFile
 from t4tool.storage.moving import move, remove_if_empty, require_writable, unlink
 from t4tool.storage.probing import is_link
 from t4tool.storage.reading import fresh_status, signature
 from t4tool.storage.writing import sync_existing
 from t4tool.workers import Workers
-
-DEFAULT_MIN_AGE = 10
 
 
 def has_deletable(survey: Survey) -> bool:
@@ -27,30 +39,34 @@ def has_deletable(survey: Survey) -> bool:
 
 
 def delete_channel(
-    channel: Channel, workers: Workers, *, min_age: float = DEFAULT_MIN_AGE, dry_run: bool = False
+    channel: Channel, workers: Workers, *, min_age: float | None = None, dry_run: bool = False
 ) -> Iterator[Result]:
     def has_work(survey: Survey) -> object:
         return survey.pack and has_deletable(survey)
 
-    with working_on(channel, workers, has_work, dry_run=dry_run) as work:
+    with (
+        advising_on_a_full_disk(channel, workers, min_age),
+        working_on(channel, workers, has_work, dry_run=dry_run) as work,
+    ):
         if not has_deletable(work.survey):
             yield Result("skip", detail="no loose frames")
         elif not work.survey.pack:
             raise DataError(f"{channel.folder}: has no pack, so nothing was deleted; run `t4tool pack` first")
-        else:
-            work.require_age(min_age)
-            yield delete_loose(work)
+        elif (yield from merge_pair(work)):
+            yield delete_loose(work, min_age)
 
 
-def delete_loose(work: Work, *, compared: bool = False) -> Result:
-    """Delete all the surveyed loose frames or none. `compared` says that they match the surveyed pack."""
+def delete_loose(work: Work, min_age: float | None, planned: FrameStates | None = None) -> Result:
+    """Delete all the surveyed loose frames or none.
+
+    Pass `planned` if the states are known, and all frames match the pack or would after packing.
+    """
     survey = work.survey
     if survey.loose:
         try:
-            require_deletable(work)
-            require_writable(work.channel.folder)
-            if not compared:
-                _require_all_packed(work)
+            _require_safe_to_delete(work, min_age, planned)
+            if work.lock:
+                take_over_access(survey)
         except DataError as error:
             raise type(error)(f"{error} (nothing was deleted)") from None
     raw_bytes = sum(map(survey.loose_size, survey.loose))
@@ -67,8 +83,46 @@ def delete_loose(work: Work, *, compared: bool = False) -> Result:
     return Result("deleted", len(survey.loose), raw_bytes, freed_bytes=freed_bytes, notes=notes)
 
 
+def _require_safe_to_delete(work: Work, min_age: float | None, states: FrameStates | None = None) -> None:
+    survey = work.survey
+    require_age(survey, work.now(), PROVEN_MIN_AGE if min_age is None else min_age)
+    require_deletable(work)
+    require_writable(work.channel.folder)
+    if not states:
+        states = FrameStates(survey, work.workers, decode_all=True, unfinished=unfinished_frames(survey))
+        states.require_agreement()
+        if unfinished := states.named(State.UNFINISHED):
+            raise unfinished_error(survey, unfinished, work.now(), min_age)
+        states.require_none(State.ONLY_LOOSE, State.GROWN)
+    require_whole(states, work.now(), min_age)
+
+
+@contextmanager
+def advising_on_a_full_disk(channel: Channel, workers: Workers, min_age: float | None) -> Iterator[None]:
+    """The lock needs a little room. If there is none, say which frames the user can safely remove."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        with (
+            suppress(OSError, DataError, BusyError),
+            closing(Work(partial(Survey, channel), workers)) as work,
+        ):
+            if work.survey.pack and work.survey.loose:
+                _require_safe_to_delete(work, min_age)
+                for pack in work.survey.files:
+                    sync_existing(pack.file)
+                largest = max(work.survey.loose, key=work.survey.loose_size)
+                error.strerror = (
+                    f"{error.strerror} (each *.pcd.bin file in {channel.folder} was just compared with the "
+                    f"pack, and is safe to remove by hand, such as {largest})"
+                )
+        raise
+
+
 def freeable_bytes(survey: Survey) -> int:
-    """The size of the loose files that have no hard link outside the channel."""
+    """Return the size of the loose files that have no hard link outside the channel."""
     names_of_inode: dict[int, int] = {}
     total = 0
     for status in survey.loose.values():
@@ -77,23 +131,15 @@ def freeable_bytes(survey: Survey) -> int:
     return total
 
 
-def _require_all_packed(work: Work) -> None:
-    comparison = Comparison(work)
-    comparison.require_real_names()
-    comparison.require_no_conflict()
-    if unpacked := work.survey.not_in_pack + comparison.those(Match.GROWN):
-        raise unpacked_error(work.survey, unpacked)
-
-
 def _delete_frames(work: Work) -> int:
     """Return the bytes freed. An error on the way says how far this got."""
-    survey, freed = work.survey, []
-    for pack in survey.files:
-        sync_existing(pack.file)
+    survey, pack, freed = work.survey, work.pack, []
+    assert pack
+    sync_existing(pack.file)
     try:
         with vanishing_is_busy():
             for name in survey.loose:
-                freed.append(_delete_frame(work, name))
+                freed.append(_delete_frame(work, pack, name))
     except (OSError, BusyError) as error:
         if freed:
             progress = (
@@ -106,25 +152,27 @@ def _delete_frames(work: Work) -> int:
     return sum(freed)
 
 
-def _delete_frame(work: Work, name: str) -> int:
+def _delete_frame(work: Work, pack: PackFile, name: str) -> int:
     """Delete one frame and return the bytes freed. On any error, releasing the lock puts it back."""
-    assert work.lock and work.survey.pack
+    assert work.lock
     path, held = work.channel.folder / name, work.lock.place_for(name)
-    compared, before = signature(work.survey.loose[name]), signature(fresh_status(path))
-    if before[1] != compared[1]:  # in the lock, a frame that has grown would be hidden from readers
+    compared, before = work.survey.loose[name], fresh_status(path)
+    if before.st_size != compared.st_size:  # in the lock, a frame that has grown would be hidden from readers
         raise changed(path)
+    remember_before_unlinking(before)
     move(path, held)
     if not stat.S_ISREG(os.lstat(held).st_mode):
         raise changed(path)
     after = fresh_status(held)
-    if (before != compared or signature(after)[:3] != compared[:3]) and not _matches(work, held, after):
+    is_unchanged = signature(before) == signature(compared) and signature(after)[:3] == signature(before)[:3]
+    if not is_unchanged and not _matches(work.survey, pack, held, after):
         raise changed(path)
-    require_in_place(work.survey.files)
+    if signature(fresh_status(pack.path))[:3] != signature(pack.status)[:3]:  # t4-devkit knows no lock
+        raise changed(pack.path)
     unlink(held, missing_ok=False)
     return after.st_size * (after.st_nlink == 1)
 
 
-def _matches(work: Work, held: Path, status: os.stat_result) -> bool:
-    pack, entry = work.survey.pack, work.survey.packed[held.name]
-    assert pack
-    return status.st_size == entry.raw_bytes and pack.matches(entry, read_frame_file(held, status))
+def _matches(survey: Survey, pack: PackFile, held: Path, status: os.stat_result) -> bool:
+    entry = survey.packed[held.name]
+    return status.st_size == entry.raw_bytes and pack.matches(entry, survey.read_file(held, status))

@@ -4,15 +4,15 @@ from typing import Literal, NamedTuple
 
 from t4tool.channel.deleting import freeable_bytes
 from t4tool.channel.lock import is_locked
-from t4tool.channel.survey import Survey
+from t4tool.channel.survey import Survey, open_from_cache
 from t4tool.dataset.channel import Channel
 from t4tool.storage.probing import is_link
 
-State = Literal["empty", "loose", "packed", "both", "partial", "conflict"]
+ChannelState = Literal["empty", "loose", "packed", "both", "partial", "conflict"]
 
 
 class Info(NamedTuple):
-    state: State
+    state: ChannelState
     frames: int  # loose or packed
     loose_frames: int
     loose_bytes: int
@@ -30,7 +30,7 @@ class Info(NamedTuple):
 
 
 def describe_channel(channel: Channel) -> Info:
-    with Survey(channel) as survey:
+    with Survey(channel, open_from_cache, only_reading=True) as survey:
         pack, entries, state = survey.pack, survey.packed.values(), _state(survey)
         can_delete = state == "both" and not (
             survey.links or any(map(is_link, [channel.folder, *(file.path for file in survey.files)]))
@@ -54,7 +54,7 @@ def describe_channel(channel: Channel) -> Info:
         )
 
 
-def _state(survey: Survey) -> State:
+def _state(survey: Survey) -> ChannelState:
     if not survey.pack:
         return "loose" if survey.loose else "empty"
     if not survey.loose:

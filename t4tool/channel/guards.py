@@ -8,8 +8,6 @@ from pathlib import Path
 from t4tool.channel.lock import STALE_SECONDS
 from t4tool.channel.work import Work
 from t4tool.dataset.channel import Channel
-from t4tool.dataset.metainfo import Metainfo, read_metainfo
-from t4tool.dataset.paths import stored_path_fault
 from t4tool.dataset.search import is_version_name
 from t4tool.errors import BusyError, DataError, some
 from t4tool.pack.file import PackFile
@@ -41,7 +39,6 @@ def require_deletable(work: Work) -> None:
             f"{folder}: another version reads these frames through the link {link}; give that version "
             "its own frames or pack, and remove the link"
         )
-    _require_complete(work)
     _require_no_upstream_packer(work)
 
 
@@ -103,28 +100,6 @@ def _links_in(version: str) -> Iterator[str]:
             yield folder
         with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as listing:
             yield from [e.path for e in listing if e.name.endswith(FRAME_SUFFIX) and e.is_symlink()]
-
-
-def _require_complete(work: Work) -> None:
-    survey, usual_folder = work.survey, work.channel.metainfo_folder
-    for name in survey.loose:
-        if metainfo := _metainfo_of(work, name, usual_folder):
-            width = metainfo.num_pts_feats or (survey.pack and survey.pack.index.width)
-            if width and (n_points := survey.loose_size(name) // (4 * width)) < metainfo.covered_points:
-                raise DataError(
-                    f"{work.channel.folder / name}: incomplete, with {n_points:,} of the "
-                    f"{metainfo.covered_points:,} points that its metainfo lists; copy the frame again"
-                )
-
-
-def _metainfo_of(work: Work, name: str, usual_folder: Path) -> Metainfo | None:
-    """Look where metainfo usually is, and else where the table says."""
-    if metainfo := read_metainfo(usual_folder / f"{name.removesuffix(FRAME_SUFFIX)}.json"):
-        return metainfo
-    stored, root = work.rows.get(name, {}).get("info_filename"), work.channel.data_root
-    if root and stored and isinstance(stored, str) and not stored_path_fault(stored):
-        return read_metainfo(root / stored)
-    return None
 
 
 def _require_no_upstream_packer(work: Work) -> None:

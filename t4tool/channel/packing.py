@@ -1,19 +1,25 @@
-"""Packing a channel: a first pack, an append, or a rebuild from the loose frames."""
+"""Packing a channel: a first pack, an append, a change of codec, or a rebuild from the loose frames."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import nullcontext
+from functools import partial
 from typing import NamedTuple
 
-from t4tool.channel.comparing import Comparison, Match, cut_error
-from t4tool.channel.deleting import DEFAULT_MIN_AGE, delete_loose, has_deletable
-from t4tool.channel.rewriting import Plan, carry_out, encoding_for, layout_for
+from t4tool.channel.arrival import PROVEN_MIN_AGE, require_age, unfinished_error, unfinished_frames
+from t4tool.channel.deleting import advising_on_a_full_disk, delete_loose, has_deletable
+from t4tool.channel.merging import merge_pair
+from t4tool.channel.rewriting import Plan, carry_out, layout_for
+from t4tool.channel.states import FrameStates, State
 from t4tool.channel.survey import Survey, changed
+from t4tool.channel.vouching import unvouched_frames, unvouched_names
 from t4tool.channel.width import choose_width
 from t4tool.channel.work import Result, Work, working_on
 from t4tool.dataset.channel import Channel
-from t4tool.dataset.frames import group_by_content
+from t4tool.dataset.names import group_by_content
 from t4tool.errors import DataError, counted, some
 from t4tool.pack.encoding import Encoding
 from t4tool.pack.file import PackFile
+from t4tool.pack.kinds import V1
 from t4tool.workers import Workers
 
 
@@ -27,124 +33,144 @@ class PackOptions(NamedTuple):
 
 
 def pack_channel(channel: Channel, options: PackOptions, workers: Workers) -> Iterator[Result]:
-    """Yield the result of packing, and then that of deleting if there is any."""
+    """Yield the results of packing, and then that of deleting if there is any."""
+    with (
+        advising_on_a_full_disk(channel, workers, options.min_age) if options.delete_loose else nullcontext()
+    ):
+        if not (yield from _try_to_pack(channel, options, workers, partial(_has_work, options))):
+            yield from _try_to_pack(channel, options, workers, lambda survey: True)
 
-    def has_work(survey: Survey) -> object:
-        if options.delete_loose and has_deletable(survey):
-            return True
-        return survey.not_in_pack or survey.of_other_size or (options.overwrite and survey.loose)
 
-    min_age = options.min_age
-    if min_age is None:
-        min_age = DEFAULT_MIN_AGE if options.delete_loose else 0
+def _has_work(options: PackOptions, survey: Survey) -> object:
+    """Tell from names and sizes alone whether there is something to write."""
+    chosen = options.encoding
+    return (
+        survey.not_in_pack
+        or survey.of_other_size
+        or (survey.loose and (options.overwrite or len(survey.files) > 1))
+        or (options.delete_loose and has_deletable(survey))
+        or (chosen and any(file.index.kind != chosen.kind for file in survey.files))
+    )
+
+
+def _try_to_pack(
+    channel: Channel, options: PackOptions, workers: Workers, has_work: Callable[[Survey], object]
+) -> Generator[Result, None, bool]:
+    """Return False if comparing, without the lock, found work after all: a preallocated frame was filled."""
     with working_on(channel, workers, has_work, dry_run=options.dry_run) as work:
-        work.require_age(min_age)
-        result = _rebuild(work, options) if options.overwrite and work.survey.pack else _add(work, options)
-        yield result
-        if not options.delete_loose or not has_deletable(work.survey):
-            return
-        if result.status == "skip" or options.dry_run:
-            yield delete_loose(work, compared=True)
-            return
-        with Survey(channel) as survey:
-            for name in survey.not_in_pack + survey.of_other_size:
-                raise changed(channel.folder / name)
-            work = work.on(survey)
-            work.require_age(min_age)
-            yield delete_loose(work)
+        if not work.survey.loose and not has_work(work.survey):
+            yield _nothing_to_add(work.survey)
+            return True
+        default_age = PROVEN_MIN_AGE if options.delete_loose else 0
+        require_age(work.survey, work.now(), default_age if options.min_age is None else options.min_age)
+        if (yield from merge_pair(work)):
+            states = _frame_states(work.survey, workers, options)
+            if states.named(State.GROWN) and not (work.lock or options.dry_run):
+                return False
+            yield from _pack(work, states, options)
+        return True
 
 
-def _add(work: Work, options: PackOptions) -> Result:
-    survey = work.survey
-    encoding = encoding_for(survey, options.encoding)
-    if not survey.loose:
-        return _nothing_to_add(survey, encoding)
-    comparison = Comparison(work)
-    comparison.require_real_names()
-    comparison.require_no_conflict()
-    new, grown = survey.not_in_pack, comparison.those(Match.GROWN)
-    if not new and not grown:
-        return _nothing_to_add(survey, encoding)
+def _frame_states(survey: Survey, workers: Workers, options: PackOptions) -> FrameStates:
+    # Deleting needs the whole pack decoded. If frames are to be added, it is the new pack that counts.
+    decode_all = options.delete_loose and bool(survey.loose) and (options.dry_run or not survey.not_in_pack)
+    unfinished = unfinished_frames(survey, options.num_pts_feats)
+    return FrameStates(survey, workers, decode_all=decode_all, unfinished=unfinished)
 
-    width, notes = choose_width(survey, new + grown, options.num_pts_feats)
-    for pack in survey.files:
-        staying = pack.index.entries.keys() - (grown if pack.index.kind == encoding.kind else ())
-        if staying and width != pack.index.width:
-            raise DataError(
-                f"{pack.path}: holds {pack.index.width} columns, so frames of {width} cannot join it; "
-                "correct the metainfo or --num-pts-feats or, if the pack's width is wrong, run "
-                "`t4tool pack --overwrite`"
-            )
+
+def _pack(work: Work, states: FrameStates, options: PackOptions) -> Iterator[Result]:
+    unfinished = states.named(State.UNFINISHED)
+    if options.overwrite and work.pack:
+        result = None if unfinished else _rebuild(work, work.pack, states, options)
+    else:
+        result = _add(work, states, options)
+    yield result or _nothing_to_add(work.survey)
+    if unfinished:
+        raise unfinished_error(work.survey, unfinished, work.now(), options.min_age)
+    if not options.delete_loose or not has_deletable(work.survey):
+        return
+    if result and work.lock:
+        work.survey_again()
+        for name in work.survey.not_in_pack + work.survey.of_other_size:
+            raise changed(work.channel.folder / name)
+        yield delete_loose(work, options.min_age)
+    else:
+        yield delete_loose(work, options.min_age, states)
+
+
+def _add(work: Work, states: FrameStates, options: PackOptions) -> Result | None:
+    """Append the new and the grown frames. If the user chose the other codec, convert the rest to it."""
+    survey, old = work.survey, work.pack
+    encoding = options.encoding or Encoding(old.index.kind if old else V1)
+    is_converting = old is not None and old.index.kind != encoding.kind
+    if survey.loose or is_converting:
+        states.require_agreement()
+    added, grown = states.named(State.ONLY_LOOSE, State.GROWN), states.named(State.GROWN)
+    if not added and not is_converting:
+        return None
+
+    width, notes = choose_width(survey, added, options.num_pts_feats) if added else (0, [])
+    carried = {name: entry for name, entry in survey.packed.items() if name not in grown}
+    if old and width in (0, old.index.width):
+        width = old.index.width
+    elif old and any(entry.n_points for entry in carried.values()):
+        raise DataError(
+            f"{old.path}: holds {old.index.width} columns, so frames of {width} cannot join it; correct the "
+            "metainfo or --num-pts-feats or, if the pack's width is wrong, run `t4tool unpack` and then "
+            "`t4tool pack --overwrite`"
+        )
+    layout = layout_for(survey, width)
+    # An empty frame has the same blob whatever its width.
+    carried = {
+        n: e if len(e.dtypes) == width else e._replace(dtypes=layout.dtypes) for n, e in carried.items()
+    }
     if grown:
         notes.append(f"{some(grown)}: packed before while still being copied, and packed again now")
-    result = Result("packed", notes=notes + _other_kind_note(survey, encoding))
-
-    def append(names: list[str], encoding: Encoding, earlier: Result) -> Result:
-        old = survey.pack_of_kind(encoding.kind)
-        kept = {name: old.index.entries[name] for name in old.index.entries.keys() - names} if old else {}
-        real_names = not kept or comparison.vouches_for_names()
-        plan = Plan(layout_for(survey, width), encoding, names, kept, real_names=real_names)
-        return carry_out(plan, work, earlier._replace(detail=f"{len(names):,} appended" if old else ""))
-
-    # A grown frame goes where its start is, since other readers look at one pack alone.
-    for pack in survey.files:
-        cut = [name for name in grown if name in pack.index.entries]
-        if pack.index.kind == encoding.kind:
-            new += cut
-        elif cut:
-            result = append(cut, Encoding(pack.index.kind), result)
-    return append(new, encoding, result) if new else result
+    plan = Plan(layout, encoding, survey.files, added, real_names=not carried or not unvouched_names(states))
+    details = [f"{len(added):,} appended"] if old and added else []
+    if is_converting:
+        plan = plan._replace(reencoded=carried, unvouched=unvouched_frames(states, list(carried)))
+        details.append(f"converted to {encoding.name}")
+    else:
+        plan = plan._replace(kept=carried)
+    return carry_out(plan, work, Result("packed", detail=", ".join(details), notes=notes))
 
 
-def _nothing_to_add(survey: Survey, encoding: Encoding) -> Result:
-    if not survey.pack:
-        return Result("skip", detail="no frames")
-    detail = f"already packed ({counted(len(survey.packed), 'frame')})"
-    return Result("skip", detail=detail, notes=_other_kind_note(survey, encoding))
-
-
-def _other_kind_note(survey: Survey, encoding: Encoding) -> list[str]:
-    return [
-        f"the frames in {pack.path.name} stay there until `t4tool repack --codec {encoding.kind.codec}`"
-        for pack in survey.files
-        if pack.index.kind != encoding.kind
-    ]
-
-
-def _rebuild(work: Work, options: PackOptions) -> Result:
-    survey, notes, unvouched = work.survey, [], set()
-    # One by one, since two packs disagree if a rebuild into the other kind was killed.
-    for pack in survey.files:
-        changes, still_unvouched = _check_rebuild(work.on(survey.with_only(pack)), pack)
-        notes += changes
-        unvouched |= still_unvouched
-    encoding = encoding_for(survey, options.encoding)
-    if not survey.loose:
-        return _nothing_to_add(survey, encoding)
-    width, doubts = choose_width(survey, survey.loose, options.num_pts_feats)
-    plan = Plan(
-        layout_for(survey, width), encoding, list(survey.loose), unvouched=unvouched, is_only_pack=True
+def _nothing_to_add(survey: Survey) -> Result:
+    if survey.pack:
+        return Result("skip", detail=f"already packed ({counted(len(survey.packed), 'frame')})")
+    target = survey.channel.link_target()
+    if target and target.has_pack():
+        return Result("skip", detail=f"a link to {target.folder}, which is packed there")
+    return Result(
+        "skip", detail="links to frames that are packed elsewhere" if survey.packed_elsewhere else "no frames"
     )
-    return carry_out(plan, work, Result("packed", detail="rebuilt", notes=notes + doubts))
 
 
-def _check_rebuild(work: Work, pack: PackFile) -> tuple[list[str], set[str]]:
-    """Refuse if a frame would be lost. Return notes on what changes, and the frames that stay unvouched."""
-    survey, comparison = work.survey, Comparison(work)
-    if comparison.suspicion():
-        groups = group_by_content(pack, work.channel, survey.loose)
+def _rebuild(work: Work, old: PackFile, states: FrameStates, options: PackOptions) -> Result | None:
+    """Make the pack anew from the loose frames, unless that would lose a frame."""
+    survey, unvouched = work.survey, set()
+    states.require_none(State.DAMAGED)
+    if states.suspicion():
+        groups = group_by_content(old, work.channel, survey.loose)
         if lost := survey.packed.keys() - {name for packed, _ in groups for name in packed}:
             raise DataError(
-                f"{pack.path}: --overwrite would lose {some(lost)} of this suspect pack, which no loose "
+                f"{old.path}: --overwrite would lose {some(lost)} of this suspect pack, which no loose "
                 "file matches; mend the names with `t4tool repack`, then run `t4tool unpack`"
             )
-        return ["the frames of this suspect pack now have their real names"], set()
-    if lost := set(survey.only_packed):
-        raise DataError(
-            f"{pack.path}: --overwrite would lose {some(lost)}, with no loose file to rebuild from; "
-            "run `t4tool unpack` first, or re-encode with `t4tool repack`"
-        )
-    if cut := comparison.those(Match.CUT):
-        raise cut_error(survey, cut)
-    notes = [f"the content of {name} changes" for name in comparison.those(Match.GROWN, Match.DIFFERENT)]
-    return notes, {name for name in comparison.those(Match.SAME) if survey.packed[name].unvouched}
+        notes = ["the frames of this suspect pack now have their real names"]
+    else:
+        if lost := set(states.named(State.ONLY_PACKED)):
+            raise DataError(
+                f"{old.path}: --overwrite would lose {some(lost)}, with no loose file to rebuild from; "
+                "run `t4tool unpack` first, or re-encode with `t4tool repack`"
+            )
+        states.require_none(State.CUT)
+        notes = [f"the content of {name} changes" for name in states.named(State.GROWN, State.DIFFERENT)]
+        unvouched = unvouched_frames(states, states.named(State.SAME))
+    if not survey.loose:
+        return None
+    width, doubts = choose_width(survey, survey.loose, options.num_pts_feats)
+    encoding = options.encoding or Encoding(old.index.kind)
+    plan = Plan(layout_for(survey, width), encoding, [old], list(survey.loose), unvouched=unvouched)
+    return carry_out(plan, work, Result("packed", detail="rebuilt", notes=notes + doubts))

@@ -11,8 +11,9 @@ from pathlib import Path
 from t4tool.channel.lock import Lock
 from t4tool.channel.survey import changed
 from t4tool.dataset.aside import AsidePack
+from t4tool.errors import BusyError
 from t4tool.storage.moving import link, move, move_to_free_name, sync_folder
-from t4tool.storage.reading import OpenFile, fingerprint_of, fresh_status, is_coherent
+from t4tool.storage.reading import OpenFile, exists_afresh, fingerprint_of, fresh_status, is_coherent
 
 
 def put_in_place(lock: Lock, new: Path, target: Path, old: Sequence[OpenFile]) -> None:
@@ -24,35 +25,44 @@ def put_in_place(lock: Lock, new: Path, target: Path, old: Sequence[OpenFile]) -
     successor = fingerprint_of(new)
     if not successor:
         raise changed(target)
-    aside = [AsidePack.named(lock.owner, file.path, file.fingerprint(), successor) for file in old]
+    aside = {
+        AsidePack.named(lock.owner, file.path, file.fingerprint(), successor): file.status for file in old
+    }
     for file in old:
         file.close()  # or NFS and FUSE would keep it under another name, and SMB would refuse
+
+    def require_as_inspected(pack: AsidePack) -> None:
+        """Nobody can replace a pack under its new name, and no cache knows that name."""
+        with OpenFile(pack.path, afresh=True) as file:
+            if (file.fingerprint(), file.status.st_mtime_ns) != (pack.fingerprint, aside[pack].st_mtime_ns):
+                raise changed(pack.home)
+
+    first, others = next(iter(aside), None), list(aside)[1:]
     # Where a rename is one step, the old pack can also keep its name, and no reader finds that missing.
-    can_stay = aside and aside[0].home == target and is_coherent(target.parent)
-    if can_stay and link(target, aside[0].path):
-        _require_as_inspected(aside[0])
-        if not os.path.samestat(fresh_status(target), old[0].status):  # t4-devkit's t4pack knows no lock
-            raise changed(target)
-        move(new, target)
+    if first and first.home == target and is_coherent(target.parent) and link(target, first.path):
+        require_as_inspected(first)
+        _replace(new, target, aside[first])
     else:
-        for pack in aside[:1]:
-            _set_aside(pack)
+        if first:
+            move(first.home, first.path)
+            require_as_inspected(first)
         if not move_to_free_name(new, target):
             raise changed(target)
     sync_folder(target.parent)
-    for pack in aside[1:]:  # last, since the first pack of a pair must never pass for the whole channel
-        _set_aside(pack)
+    for pack in others:  # last, since the old v1 pack must never pass for the whole channel
+        move(pack.home, pack.path)
+        require_as_inspected(pack)
     for pack in aside:
         if lock.settle(pack):
             raise changed(target)
 
 
-def _set_aside(pack: AsidePack) -> None:
-    move(pack.home, pack.path)
-    _require_as_inspected(pack)
-
-
-def _require_as_inspected(pack: AsidePack) -> None:
-    """Nobody can replace a pack under its new name, and no cache knows that name."""
-    if fingerprint_of(pack.path) != pack.fingerprint:
-        raise changed(pack.home)
+def _replace(new: Path, target: Path, inspected: os.stat_result) -> None:
+    if not os.path.samestat(fresh_status(target), inspected):  # t4-devkit's t4pack knows no lock
+        raise changed(target)
+    try:
+        move(new, target)
+    except PermissionError:
+        if exists_afresh(target):
+            raise
+        raise BusyError(f"{target}: could not be replaced, since another program has it open") from None

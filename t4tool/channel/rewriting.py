@@ -7,18 +7,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from t4tool.channel.guards import require_no_links, require_removable
+from t4tool.channel.link_counts import steady_signature
+from t4tool.channel.permissions import access_for_pack
 from t4tool.channel.replacing import put_in_place
 from t4tool.channel.survey import Survey, changed
+from t4tool.channel.vouching import came_from_unchecked_pack
 from t4tool.channel.work import Result, Work
-from t4tool.errors import DataError, counted
+from t4tool.errors import DamagedPackError, DataError, counted
 from t4tool.pack.encoding import Encoded, Encoding
 from t4tool.pack.file import PackFile
 from t4tool.pack.index import Entry, Index
 from t4tool.pack.kinds import DENSE, V1
 from t4tool.pack.layout import PackLayout
 from t4tool.pack.writer import PackWriter
-from t4tool.storage.access import Access
-from t4tool.storage.reading import fresh_status, signature
+from t4tool.storage.reading import fresh_status
 from t4tool.storage.writing import NewFile
 
 _SAMPLED_FRAMES = 3
@@ -29,21 +31,16 @@ class Plan(NamedTuple):
 
     layout: PackLayout
     encoding: Encoding
+    replaced: Sequence[PackFile]  # the pack in place, if any; both of a pair when that is merged
     from_loose: Sequence[str] = ()
     kept: Mapping[str, Entry] = {}  # blobs of the pack in place that stay as and where they are, by new name
     reencoded: Mapping[str, Entry] = {}
     unvouched: Set[str] = frozenset()
     real_names: bool = True
-    is_only_pack: bool = False  # it takes over from a pack of the other kind too
 
     @property
     def carried(self) -> dict[str, Entry]:
         return {**self.kept, **self.reencoded}
-
-
-def encoding_for(survey: Survey, chosen: Encoding | None) -> Encoding:
-    """What the user chose; else the kind that is there; else v1, which other readers need."""
-    return chosen or Encoding(survey.files[0].index.kind if survey.files else V1)
 
 
 def layout_for(survey: Survey, width: int) -> PackLayout:
@@ -57,36 +54,38 @@ def layout_for(survey: Survey, width: int) -> PackLayout:
 def carry_out(plan: Plan, work: Work, result: Result) -> Result:
     """Make the pack, unless this is a dry run, and complete `result` with the new pack's totals."""
     survey, carried = work.survey, plan.carried
-    old = survey.pack_of_kind(plan.encoding.kind)
-    superseded = [file for file in survey.files if plan.is_only_pack or file is old]
-    given_up = [file for file in superseded if file is not old]
-    require_no_links(superseded)
-    for other in given_up:
+    target = work.channel.pack(plan.encoding.kind)
+    old = next((file for file in plan.replaced if file.index.kind == plan.encoding.kind), None)
+    require_no_links(plan.replaced)
+    for other in (file for file in plan.replaced if file is not old):
         require_removable(work.channel, other)
+    access = access_for_pack(survey, plan.from_loose)
+    unpacked = {name for name in plan.from_loose if came_from_unchecked_pack(survey.loose[name])}
+    plan = plan._replace(unvouched={*plan.unvouched, *unpacked})
     names = sorted([*plan.from_loose, *carried])
     raw_bytes = sum(map(survey.loose_size, plan.from_loose)) + sum(e.raw_bytes for e in carried.values())
     notes = [*result.notes, *(_shift_note(old, carried, names) if old and old.index.kind == V1 else ())]
+    if newly := [
+        name for name in plan.unvouched if name not in survey.packed or not survey.packed[name].unvouched
+    ]:
+        why = "for want of a checksum or an original loose file to check them against"
+        notes.append(f"{counted(len(newly), 'frame')} marked unvouched, {why}")
     result = result._replace(frames=len(names), raw_bytes=raw_bytes, notes=notes)
     if not work.lock:
         for name in plan.from_loose:
             fresh_status(work.channel.folder / name)  # fails as reading it would
         return result._replace(notes=[*notes, *_estimate_note(plan, work)])
 
-    temporary, target = work.lock.temporary(), work.channel.pack(plan.encoding.kind)
-    access = Access.common_to(
-        [Access.of(file.path, file.status) for file in superseded]
-        or [Access.of(work.channel.folder / name, status) for name, status in survey.loose.items()]
-    )
+    temporary = work.lock.temporary()
     with NewFile(temporary, target, access) as file:
         writer = PackWriter(file.write, plan.encoding.kind)
         index = _write(plan, work, writer, old)
-    _check(temporary, target, index, carried, work)
+    _check(temporary, target, index, plan, work)
     for name in plan.from_loose:
         path = work.channel.folder / name
-        if signature(fresh_status(path)) != signature(survey.loose[name]):
+        if steady_signature(fresh_status(path)) != steady_signature(survey.loose[name]):
             raise changed(path)
-    superseded.sort(key=lambda file: file is not old)
-    put_in_place(work.lock, temporary, target, [file.file for file in superseded])
+    put_in_place(work.lock, temporary, target, [file.file for file in plan.replaced])
     return result._replace(packed_bytes=writer.size)
 
 
@@ -120,18 +119,22 @@ def _write(plan: Plan, work: Work, writer: PackWriter, old: PackFile | None) -> 
     return writer.finish(plan.layout.fields, encoding, real_names=plan.real_names)
 
 
-def _check(temporary: Path, target: Path, index: Index, carried: Mapping[str, Entry], work: Work) -> None:
-    """Read back the index, and the frames of which the new file is about to be the only copy."""
-    old = work.survey.pack
+def _check(temporary: Path, target: Path, index: Index, plan: Plan, work: Work) -> None:
+    """Read the new pack from the storage: its index and, if it replaces another, every frame."""
+    old, carried = work.survey.pack, plan.carried
+    entries = sorted(index.entries.values(), key=lambda entry: entry.offset) if plan.replaced else []
+
+    def is_intact(entry: Entry) -> bool:
+        original = old.read(carried[entry.name]) if old and entry.name in carried else None
+        try:
+            if original is None:
+                new.check(entry)  # the checksum is that of the loose file's bytes
+            return original is None or new.matches(entry, original)
+        except DamagedPackError:
+            return False
+
     with PackFile(temporary, afresh=True) as new:
-
-        def is_intact(name: str) -> bool:
-            assert old
-            return new.matches(index.entries[name], old.read(carried[name]))
-
-        if new.index != index or not all(
-            work.workers.map(is_intact, carried, lambda n: carried[n].raw_bytes)
-        ):
+        if new.index != index or not all(work.workers.map(is_intact, entries, lambda entry: entry.raw_bytes)):
             raise DataError(
                 f"{target}: the new pack did not read back as it was written, so it was discarded; have "
                 "this storage and this machine's memory checked"

@@ -1,43 +1,47 @@
 """Writing packed frames back as loose files."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from t4tool.channel.comparing import Match, compare_frame, cut_error, unpacked_error
 from t4tool.channel.guards import require_one_file_system
-from t4tool.channel.survey import Survey, changed, open_pack_file
+from t4tool.channel.permissions import access_of_packs
+from t4tool.channel.states import FrameStates, State
+from t4tool.channel.survey import Survey, changed, open_from_storage
+from t4tool.channel.vouching import UNCHECKED_MTIME, is_unchecked
 from t4tool.channel.work import Result, Work, vanishing_is_busy, working_on
 from t4tool.dataset.channel import Channel, is_frame_file
-from t4tool.dataset.frames import require_real_names
+from t4tool.dataset.names import require_real_names
 from t4tool.errors import DamagedPackError, DataError, SuspectPackError, counted, some
 from t4tool.pack.file import PackFile, damaged_frames
 from t4tool.pack.index import Entry
-from t4tool.pack.packs import Packs
-from t4tool.storage.access import Access
+from t4tool.pack.packed import DisputedFrameError, PackedFrames
 from t4tool.storage.moving import make_folder, make_parents, move_to_free_name, sync_folder
-from t4tool.storage.probing import target_of
+from t4tool.storage.probing import is_taken, target_of
 from t4tool.storage.writing import NewFile
 from t4tool.workers import Workers
 
+_SUSPECT = "the pack is suspect, so these files do not have their real names; see `t4tool repack`"
 _NO_PACK = Result("skip", detail="no pack")
 
 
 def unpack_channel(
-    channel: Channel, workers: Workers, *, into: Channel | None = None, dry_run: bool = False
+    channel: Channel,
+    workers: Workers,
+    *,
+    into: Channel | None = None,
+    only: Path | None = None,
+    dry_run: bool = False,
 ) -> Iterator[Result]:
-    """Write the frames that have no file yet, in place or `into` another folder.
+    """Write the frames that have no file yet, in place or `into` another folder, there from `only` one pack.
 
-    A damaged pack yields a result for the frames saved, and then raises for the rest.
+    Where frames are damaged or in conflict, this yields a result for the others, and then raises.
     """
     if into and target_of(into.folder) != target_of(channel.folder):
-        return _unpack_elsewhere(channel, into, workers, dry_run)
+        return _unpack_elsewhere(channel, into, only, workers, dry_run)
     return _unpack_in_place(channel, workers, dry_run)
 
 
 def _unpack_in_place(channel: Channel, workers: Workers, dry_run: bool) -> Iterator[Result]:
-    """The packs are those seen under the lock. An earlier one may hold only the start of a frame."""
-
     def has_work(survey: Survey) -> object:
         return survey.pack and _missing(survey.pack, survey)
 
@@ -46,74 +50,108 @@ def _unpack_in_place(channel: Channel, workers: Workers, dry_run: bool) -> Itera
         if not survey.pack:
             yield _NO_PACK
             return
-        require_real_names(survey.files, channel)
+        require_real_names(survey.files, survey.listing)
+        survey.pack.require_no_dispute()  # or frames of the wrong pack would join the channel
+        states = FrameStates(survey, workers)
+        notes = [str(error) for error in states.errors(State.DIFFERENT)]
         if missing := _missing(survey.pack, survey):
-            yield from _unpack(work, survey.pack, missing)
-        if cut := _of_other_size(survey, Match.CUT):  # whoever hears that all is loose may remove the pack
-            raise cut_error(survey, cut)
+            yield from _unpack(work, survey, missing, notes=notes)
+        states.require_none(State.CUT)  # whoever hears that all is loose may remove the pack
         if not missing:
-            yield _all_loose(survey.pack)
+            yield _all_loose(survey.pack)._replace(notes=notes)
 
 
-def _unpack_elsewhere(channel: Channel, into: Channel, workers: Workers, dry_run: bool) -> Iterator[Result]:
-    with vanishing_is_busy():
-        source = Survey(channel, _open_to_salvage, strict=False)
-    with source:
+def _unpack_elsewhere(
+    channel: Channel, into: Channel, only: Path | None, workers: Workers, dry_run: bool
+) -> Iterator[Result]:
+    def open_pack(path: Path) -> PackFile:
+        if only and path.suffix != only.suffix:
+            raise FileNotFoundError
+        return _open_to_salvage(path)
+
+    with vanishing_is_busy(), Survey(channel, open_pack, only_reading=True, strict=False) as source:
         if not (pack := source.pack):
             yield _NO_PACK
             return
-        grown = _of_other_size(source, Match.GROWN)
+        warnings = _name_warnings(source)
+        # With wrong names, a loose file says nothing about the packed frame of its name.
+        states = None if warnings == [_SUSPECT] else FrameStates(source, workers)
+        outdated = set(states.named(State.GROWN, State.DIFFERENT) if states else ())
 
         def wanted(survey: Survey) -> list[Entry]:
-            return [entry for entry in _missing(pack, survey) if entry.name not in grown]
+            return [entry for entry in _missing(pack, survey) if entry.name not in outdated]
 
         if not dry_run:
             make_parents(into.folder)
         with working_on(into, workers, wanted, dry_run=dry_run, open_pack=None) as work:
             _require_no_other_frames(work, pack)
             if missing := wanted(work.survey):
-                yield from _unpack(work, pack, missing, f"in {into.folder}", _name_warnings(pack, channel))
-        if grown:
-            raise unpacked_error(source, grown)
+                yield from _unpack(work, source, missing, f"in {into.folder}", warnings)
+        if states:
+            states.require_none(State.DIFFERENT, State.GROWN)
         if not missing:
             yield _all_loose(pack, f" in {into.folder}")
 
 
-def _all_loose(pack: Packs, place: str = "") -> Result:
+def _all_loose(pack: PackedFrames, place: str = "") -> Result:
     return Result("skip", detail=f"all {counted(len(pack.index.entries), 'frame')} are loose{place}")
 
 
-def _of_other_size(survey: Survey, match: Match) -> list[str]:
-    """The loose frames that compare like this. Damage to the pack must not stop the saving of the rest."""
-    names = []
-    for name in survey.of_other_size:
-        with vanishing_is_busy(), suppress(DamagedPackError):
-            if compare_frame(survey, name) == match:
-                names.append(name)
-    return names
-
-
 def _unpack(
-    work: Work, pack: Packs, missing: list[Entry], place: str = "", notes: Sequence[str] = ()
+    work: Work, source: Survey, missing: list[Entry], place: str = "", notes: Sequence[str] = ()
 ) -> Iterator[Result]:
-    if saved := _write_frames(work, pack, missing):
+    """Write each of the `missing` frames that can be read, and then raise for any others."""
+    assert source.pack
+    folder, lock, pack, access = work.channel.folder, work.lock, source.pack, access_of_packs(source)
+    require_one_file_system(work.channel)
+    if lock:
+        make_folder(folder)
+
+    def write(entry: Entry) -> DataError | None:
+        try:
+            is_vouched_for = not is_unchecked(pack, entry)
+            rows = pack.salvage(entry)
+        except (DamagedPackError, DisputedFrameError) as error:
+            return type(error)(str(error))  # its traceback would keep the frame's buffers alive
+        if lock:
+            temporary, path = lock.temporary(), folder / entry.name
+            with NewFile(temporary, path, access, None if is_vouched_for else UNCHECKED_MTIME) as file:
+                file.write(rows)
+            if not move_to_free_name(temporary, path):
+                raise changed(path)
+        return None
+
+    missing = sorted(missing, key=lambda entry: entry.offset)  # so that the pack is read from start to end
+    errors = dict(zip(missing, work.workers.map(write, missing, lambda entry: entry.raw_bytes), strict=True))
+    if lock:
+        sync_folder(folder)
+        sync_folder(folder.parent)
+    if saved := [entry for entry, error in errors.items() if not error]:
         yield Result(
             "unpacked", len(saved), sum(entry.raw_bytes for entry in saved), detail=place, notes=notes
         )
-    if damaged := [entry.name for entry in set(missing).difference(saved)]:
+    if damaged := [entry.name for entry, error in errors.items() if isinstance(error, DamagedPackError)]:
         raise damaged_frames(pack.place, damaged, "restore them from a backup; the intact frames are loose")
+    for error in filter(None, errors.values()):
+        raise error
 
 
 def _open_to_salvage(path: Path) -> PackFile:
-    return open_pack_file(path, lambda pack: pack.read_index(salvage=True))
+    return open_from_storage(path, lambda pack: pack.read_index(salvage=True))
 
 
-def _missing(pack: Packs, survey: Survey) -> list[Entry]:
-    entries = pack.index.entries
-    return [entry for name, entry in entries.items() if name not in survey.loose and is_frame_file(name)]
+def _missing(pack: PackedFrames, survey: Survey) -> list[Entry]:
+    """Return the packed frames that have no file in the surveyed folder. macOS's companions are no frames."""
+    return [
+        entry
+        for name, entry in pack.index.entries.items()
+        if name not in survey.loose
+        and (is_frame_file(name) or not (name.startswith("._") or is_taken(survey.channel.folder / name)))
+        and name not in survey.packed_elsewhere
+    ]
 
 
-def _require_no_other_frames(work: Work, pack: Packs) -> None:
+def _require_no_other_frames(work: Work, pack: PackedFrames) -> None:
     """A file under --out is not this channel's loose frame, so its name alone proves nothing."""
     survey, entries = work.survey, pack.index.entries
 
@@ -130,39 +168,11 @@ def _require_no_other_frames(work: Work, pack: Packs) -> None:
         )
 
 
-def _name_warnings(pack: Packs, channel: Channel) -> list[str]:
+def _name_warnings(source: Survey) -> list[str]:
     try:
-        require_real_names(pack.files, channel)
+        require_real_names(source.files, source.listing)
     except SuspectPackError:
-        return ["the pack is suspect, so these files do not have their real names; see `t4tool repack`"]
+        return [_SUSPECT]
     except DataError as error:
         return [f"the names could not be checked: {error}"]
     return []
-
-
-def _write_frames(work: Work, pack: Packs, entries: list[Entry]) -> list[Entry]:
-    """Write each of `entries` that is intact, and return those."""
-    folder, lock = work.channel.folder, work.lock
-    access = Access.common_to([Access.of(file.path, file.status) for file in pack.files])
-    require_one_file_system(work.channel)
-    if lock:
-        make_folder(folder)
-
-    def write(entry: Entry) -> bool:
-        try:
-            rows = pack.salvage(entry)
-        except DamagedPackError:
-            return False
-        if lock:
-            temporary, path = lock.temporary(), folder / entry.name
-            with NewFile(temporary, path, access) as file:
-                file.write(rows)
-            if not move_to_free_name(temporary, path):
-                raise changed(path)
-        return True
-
-    intact = work.workers.map(write, entries, lambda entry: entry.raw_bytes)
-    if lock:
-        sync_folder(folder)
-        sync_folder(folder.parent)
-    return [entry for entry, is_intact in zip(entries, intact, strict=True) if is_intact]

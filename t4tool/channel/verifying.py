@@ -1,24 +1,23 @@
 """Verifying a channel. This writes nothing and takes no lock, so it may see others at work."""
 
-from collections import defaultdict
+from contextlib import suppress
 from typing import NamedTuple
 
-from t4tool.channel.comparing import (
-    Match,
-    compare_frame,
-    conflict_error,
-    cut_error,
-    suspicion,
-    unpacked_error,
-)
 from t4tool.channel.lock import is_locked
+from t4tool.channel.states import FrameStates, State
 from t4tool.channel.survey import Survey
-from t4tool.channel.work import Result, Work, vanishing_is_busy
+from t4tool.channel.vouching import unvouched_frames, unvouched_names
+from t4tool.channel.work import Result, vanishing_is_busy
 from t4tool.dataset.channel import Channel
-from t4tool.dataset.frames import Rows, is_valid
-from t4tool.errors import BusyError, DamagedPackError, DataError, counted, some
-from t4tool.pack.file import damaged_frames
+from t4tool.dataset.listing import Rows
+from t4tool.dataset.lookup import read_packed
+from t4tool.errors import BusyError, DataError, counted, some
+from t4tool.pack.file import PackFile
+from t4tool.pack.index import Entry
+from t4tool.pack.packed import PackedFrames
 from t4tool.workers import Workers
+
+_FAULTY = State.DAMAGED, State.CUT, State.DIFFERENT, State.ONLY_LOOSE, State.GROWN
 
 
 class Findings(NamedTuple):
@@ -32,12 +31,10 @@ def verify_channel(channel: Channel, workers: Workers, rows: Rows | None = None)
 
     Pass `rows` if the table has just been read.
     """
-    try:
+    with suppress(BusyError):
         findings = _look(channel, workers, rows)
         if not findings.faults:
             return findings
-    except BusyError:
-        pass
     findings = _look(channel, workers)
     if findings.faults and is_locked(channel):
         raise BusyError(
@@ -48,74 +45,88 @@ def verify_channel(channel: Channel, workers: Workers, rows: Rows | None = None)
 
 
 def _look(channel: Channel, workers: Workers, rows: Rows | None = None) -> Findings:
-    with vanishing_is_busy(), Survey(channel) as survey:
-        work, pack = Work(survey, workers), survey.pack
+    with vanishing_is_busy(), Survey(channel, only_reading=True) as survey:
         if rows is not None:
-            work.rows = rows
-        if not pack:
-            if not survey.loose and (missing := _missing(work)):
-                fault = _missing_error(channel, missing, "restore the channel's pack or its frames")
-                return Findings(Result("skip"), [fault], sorted(missing))
-            detail = f"no pack yet ({counted(len(survey.loose), 'loose frame')})"
-            return Findings(Result("skip", detail=detail), [], [])
+            survey.listing.rows = rows
+        if survey.pack:
+            return _check_pack(survey.pack, FrameStates(survey, workers, decode_all=True))
+        if survey.loose:
+            return Findings(
+                Result("skip", detail=f"no pack yet ({counted(len(survey.loose), 'loose frame')})"), [], []
+            )
+        linked, missing = _check_absent_frames(survey)
+        if missing:
+            fault = _missing_error(channel, missing, "restore the channel's pack or its frames")
+            return Findings(Result("skip"), [fault], sorted(missing))
+        if linked:
+            return Findings(
+                Result("verified", len(linked), sum(linked), detail="in the packs that they link to"), [], []
+            )
+        return Findings(Result("skip", detail="no pack yet (0 loose frames)"), [], [])
 
-        def look_at(name: str) -> Match | None:
-            try:
-                if name in survey.loose:
-                    return compare_frame(survey, name)
-                pack.check(survey.packed[name])
-            except DamagedPackError:
-                return None
-            return Match.SAME
 
-        names: dict[Match | None, list[str]] = defaultdict(list)
-        workers.feed(
-            look_at,
-            survey.packed,
-            lambda name: survey.packed[name].raw_bytes,
-            lambda name, match: names[match].append(name),
+def _check_pack(pack: PackedFrames, states: FrameStates) -> Findings:
+    survey = states.survey
+    detail = f"{len(survey.loose):,} compared with loose files" if survey.loose else ""
+    result = Result("verified", len(survey.packed), pack.index.raw_bytes, pack.size, detail=detail)
+    _, missing = _check_absent_frames(survey)
+    bad_names = {*states.named(*_FAULTY), *missing}
+    if suspect := states.suspicion():  # the other findings would only follow from this one
+        return Findings(
+            result, [*states.errors(State.DAMAGED), suspect], sorted(bad_names.union(survey.packed))
         )
-        faults, bad_names = _faults(work, names)
-        unvouched = [
-            name
-            for name, entry in survey.packed.items()
-            if entry.unvouched or not (name in survey.loose or pack.has_checksum(entry))
-        ]
-        note = "decoded but cannot be vouched for, for want of an original checksum or a loose file"
-        result = Result(
-            "verified",
-            len(survey.packed),
-            pack.index.raw_bytes,
-            pack.size,
-            detail=f"{len(survey.loose):,} compared with loose files" if survey.loose else "",
-            notes=(f"{counted(len(unvouched), 'frame')} {note}",) if unvouched else (),
-        )
-        return Findings(result, faults, bad_names)
 
-
-def _faults(work: Work, names: dict[Match | None, list[str]]) -> tuple[list[DataError], list[str]]:
-    survey, pack = work.survey, work.survey.pack
-    assert pack
-    damaged, cut, different = names[None], names[Match.CUT], names[Match.DIFFERENT]
-    unpacked = survey.not_in_pack + names[Match.GROWN]
-    missing = _missing(work)
-    bad_names = {*damaged, *cut, *different, *unpacked, *missing}
-
-    faults: list[DataError] = [damaged_frames(pack.place, damaged)] if damaged else []
-    if suspect := suspicion(work, names[Match.SAME]):
-        # The other findings would only follow from this one.
-        return [*faults, suspect], sorted(bad_names.union(survey.packed))
-    for error, concerned in (cut_error, cut), (conflict_error, different), (unpacked_error, unpacked):
-        if concerned:
-            faults.append(error(survey, concerned))
+    faults, notes = states.errors(*_FAULTY), []
     if missing:
-        faults.append(_missing_error(work.channel, missing, "restore the file and run `t4tool pack`"))
-    return faults, sorted(bad_names)
+        faults.append(_missing_error(survey.channel, missing, "restore the file and run `t4tool pack`"))
+    misfits = {}
+    for name in states.named(State.SAME, State.ONLY_PACKED):
+        try:
+            if (stated := survey.listing.stated_bytes(name, pack.index.width)) not in (
+                None,
+                survey.packed[name].raw_bytes,
+            ):
+                misfits[name] = stated
+        except DataError as error:
+            notes = [f"not every frame could be compared with its metainfo: {error}"]
+    if misfits:
+        first = min(misfits)
+        faults.append(
+            DataError(
+                f"{pack.place}: {some(misfits)}: not of the size that the metainfo lists, such as "
+                f"{survey.packed[first].raw_bytes:,} bytes instead of {misfits[first]:,}; copy such a frame "
+                "again and run `t4tool pack`, or restore the right pack or metainfo"
+            )
+        )
+    if unvouched := unvouched_frames(states, list(survey.packed)):
+        notes.append(
+            f"{counted(len(unvouched), 'frame')} decoded but cannot be vouched for, for want of an original "
+            "checksum or a loose file"
+        )
+    if unvouched_names(states):
+        notes.append(
+            "the names are not vouched for: they may be numbers by position, and neither the table, the "
+            "metainfo nor a loose file confirms them all"
+        )
+    return Findings(result._replace(notes=notes), faults, sorted(bad_names.union(misfits)))
 
 
-def _missing(work: Work) -> set[str]:
-    listed = {name for name, row in work.rows.items() if is_valid(row)}
-    return listed.difference(work.survey.loose, work.survey.packed)
+def _check_absent_frames(survey: Survey) -> tuple[list[int], set[str]]:
+    """Decode the frames that links lead to. Return their sizes, and the frames that are nowhere."""
+
+    def check(pack: PackFile, entry: Entry) -> int:
+        pack.check(entry)
+        return entry.raw_bytes
+
+    sizes, missing = [], set()
+    linked = set(survey.packed_elsewhere)
+    absent = (survey.listing.valid_names | linked).difference(survey.loose, survey.packed)
+    for name in absent if survey.channel.link_target() else absent & linked:
+        try:
+            sizes.append(read_packed(survey.channel.folder / name, check))
+        except FileNotFoundError:
+            missing.add(name)
+    return sizes, missing if survey.channel.link_target() else missing | (absent - linked)
 
 
 def _missing_error(channel: Channel, names: set[str], cure: str) -> DataError:

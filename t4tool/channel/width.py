@@ -3,13 +3,9 @@
 from collections.abc import Collection
 
 from t4tool.channel.survey import Survey, too_large
-from t4tool.dataset.channel import Channel
-from t4tool.dataset.metainfo import read_metainfo
+from t4tool.dataset.width import LIKELY_WIDTHS, fits, likeliest_width
 from t4tool.errors import DataError
-from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS, MAX_COLUMNS, MAX_FRAME_BYTES, MIN_COLUMNS
-from t4tool.storage.probing import list_names
-
-_LIKELY_WIDTHS = DEFAULT_NUM_PTS_FEATS, 7
+from t4tool.pack.layout import MAX_COLUMNS, MAX_FRAME_BYTES, MIN_COLUMNS
 
 
 def choose_width(survey: Survey, names: Collection[str], option: int | None) -> tuple[int, list[str]]:
@@ -17,23 +13,23 @@ def choose_width(survey: Survey, names: Collection[str], option: int | None) -> 
     sizes = {name: survey.loose_size(name) for name in names}
 
     def misfits(width: int) -> list[str]:
-        return [name for name, size in sizes.items() if size % (4 * width)]
+        return [name for name, size in sizes.items() if not fits(size, width)]
 
     notes = []
     cure = "copy the frame again, or give the right width with --num-pts-feats"
-    if (width := _metainfo_width(survey.channel)) is not None:
+    if (width := survey.listing.stated_width()) is not None:
         source, cure = "as the metainfo says", "copy the frame again, or mend the metainfo"
         if option not in (None, width):
             notes.append(f"the metainfo gives {width} columns, which overrules --num-pts-feats")
     elif (width := option) is not None:
         source = "as --num-pts-feats says"
-    elif survey.pack and survey.packed:
+    elif survey.pack and survey.pack.index.raw_bytes:  # empty frames say nothing about width
         width, source, cure = survey.pack.index.width, "as in the pack", "copy the frame again"
     else:
-        width, source = min(_LIKELY_WIDTHS, key=lambda width: len(misfits(width))), "the likeliest width"
-        if any(sizes.values()) and not any(map(misfits, _LIKELY_WIDTHS)):
+        width, source = likeliest_width(sizes.values()), "the likeliest width"
+        if any(sizes.values()) and not any(map(misfits, LIKELY_WIDTHS)):
             notes.append(
-                f"taken for {width} columns, but the file sizes also fit {max(_LIKELY_WIDTHS)}; if that is "
+                f"taken for {width} columns, but the file sizes also fit {max(LIKELY_WIDTHS)}; if that is "
                 "right, pack with --overwrite and --num-pts-feats"
             )
 
@@ -51,16 +47,3 @@ def choose_width(survey: Survey, names: Collection[str], option: int | None) -> 
         if size > MAX_FRAME_BYTES:
             raise too_large(survey.channel.folder / name)
     return width, notes
-
-
-def _metainfo_width(channel: Channel) -> int | None:
-    folder, first_with = channel.metainfo_folder, {}
-    for name in sorted(list_names(folder), reverse=True):
-        if name.lower().endswith(".json") and not name.startswith("."):
-            metainfo = read_metainfo(folder / name)
-            if metainfo and metainfo.num_pts_feats is not None:
-                first_with[metainfo.num_pts_feats] = name
-    if len(first_with) > 1:
-        claims = " but ".join(f"{width} in {name}" for width, name in sorted(first_with.items())[:2])
-        raise DataError(f"{folder}: num_pts_feats is {claims}, and a pack has one width; mend the metainfo")
-    return next(iter(first_with), None)

@@ -4,14 +4,13 @@ Links to the frames from outside the dataset cannot be seen, and will break."""
 
 import argparse
 
-from t4tool.channel.deleting import DEFAULT_MIN_AGE, delete_channel
+from t4tool.channel.deleting import delete_channel
 from t4tool.cli import options
 from t4tool.cli.results import ResultRun
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_min_age(parser, str(DEFAULT_MIN_AGE))
-    parser.set_defaults(min_age=DEFAULT_MIN_AGE)
+    options.add_min_age(parser, options.DEFAULT_MIN_AGE_TEXT)
     options.add_writing_options(parser)
     options.add_search_options(parser, channels=True)
     options.describe_usage(

@@ -78,6 +78,8 @@ def _run(argv: Sequence[str]) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None and sys.getfilesystemencoding() != "utf-8":  # the names in tables and packs are UTF-8
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or importing NumPy starts a thread per core
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):

@@ -11,6 +11,7 @@ from t4tool.pack.kinds import KINDS, MAX_LEVEL
 Number = TypeVar("Number", int, float)
 
 MAX_JOBS = 1024
+DEFAULT_MIN_AGE_TEXT = "10 for a frame that its metainfo proves whole, and a day for any other"
 
 _EXIT_CODES = """\
 exit codes:

@@ -15,6 +15,7 @@ _FREE_SPACE = "free some space and run again"
 _ADVICE = {
     errno.ENOSPC: _FREE_SPACE,
     errno.EDQUOT: _FREE_SPACE,
+    errno.ENOMEM: "t4tool ran out of memory; lower -j or ask for more",
     errno.EFBIG: "raise the limit on file size and run again",
     errno.EACCES: "get access to it and its folder, or run as their owner",
     errno.EPERM: "get access to it and its folder, or run as their owner",

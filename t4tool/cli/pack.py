@@ -1,12 +1,11 @@
 """Pack each channel's *.pcd.bin frames, losslessly, into data/<CHANNEL>.pack.
 
 With a pack in place, check the loose frames against it and append the new ones.
-The codec is that of the pack in place, or else v1.
+The codec is that of the pack in place, or else v1. Choosing the other one converts the pack.
 Nothing is deleted without --delete-loose."""
 
 import argparse
 
-from t4tool.channel.deleting import DEFAULT_MIN_AGE
 from t4tool.channel.packing import PackOptions, pack_channel
 from t4tool.cli import options
 from t4tool.cli.results import ResultRun
@@ -28,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="columns per point, where no metainfo gives them (default: from the pack or the file sizes)",
     )
     options.add_encoding_options(parser)
-    options.add_min_age(parser, f"{DEFAULT_MIN_AGE} with --delete-loose, else 0")
+    options.add_min_age(parser, f"0; with --delete-loose, {options.DEFAULT_MIN_AGE_TEXT}")
     options.add_writing_options(parser)
     options.add_search_options(parser, channels=True)
     options.describe_usage(

@@ -41,6 +41,8 @@ def _destination(out: Path, dataset: Dataset, channel: Channel) -> Channel:
 def run(args: argparse.Namespace) -> int:
     def unpack(dataset: Dataset, channel: Channel, workers: Workers) -> Iterator[Result]:
         into = _destination(Path(args.out), dataset, channel) if args.out else None
-        return unpack_channel(channel, workers, into=into, dry_run=args.dry_run)
+        named = [pack for pack in channel.packs if pack in map(Path, args.paths)]
+        only = named[0] if len(named) == 1 else None
+        return unpack_channel(channel, workers, into=into, only=only, dry_run=args.dry_run)
 
     return ResultRun(args).perform(unpack).finish()

@@ -10,7 +10,7 @@ from t4tool.channel.work import Result
 from t4tool.cli import options
 from t4tool.cli.results import ResultRun
 from t4tool.dataset.channel import Channel
-from t4tool.dataset.frames import Rows, listed_channels
+from t4tool.dataset.listing import Rows, listed_channels
 from t4tool.dataset.search import Dataset
 from t4tool.errors import DataError
 from t4tool.workers import Workers

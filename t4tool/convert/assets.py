@@ -4,21 +4,26 @@ import hashlib
 import os
 import posixpath
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+from t4tool.channel.states import State, compare, conflict_error
+from t4tool.channel.survey import is_packed_at
 from t4tool.convert.source import Notes
 from t4tool.dataset.channel import LOCK_SUFFIX, Channel, channels_in, is_frame_file
 from t4tool.dataset.fields_v1 import ASSET_FOLDERS
-from t4tool.dataset.files import open_regular
-from t4tool.dataset.frames import open_pack
+from t4tool.dataset.files import open_regular, read_bytes
 from t4tool.dataset.kinds import Row
+from t4tool.dataset.lookup import read_packed
+from t4tool.dataset.opening import open_for_names
 from t4tool.dataset.validation import Tables
 from t4tool.errors import DataError
 from t4tool.pack.index import Entry
+from t4tool.pack.layout import MAX_FRAME_BYTES
 from t4tool.storage.moving import sync_folder
-from t4tool.storage.probing import is_folder, is_taken, target_of
+from t4tool.storage.probing import is_folder, is_taken, list_names, target_of
+from t4tool.storage.reading import VANISHED
 from t4tool.storage.writing import NewFile
 from t4tool.workers import Workers
 
@@ -88,6 +93,11 @@ class Copier:
         source = self._root / path
         if not is_folder(source):
             if source.is_symlink() and not source.exists():
+                if is_frame_file(source.name) and is_packed_at(source):
+                    read_packed(source, lambda pack, entry: self._write(path, [pack.read(entry)]))
+                    return
+                if (target := Channel(source).link_target()) and target.may_have_pack():
+                    return  # its frames are written with the other packed ones
                 raise DataError(
                     f"{source}: a link that leads nowhere; mend or remove it, or use --files link"
                 )
@@ -98,15 +108,21 @@ class Copier:
         if real in above or self._staging.is_relative_to(real):
             raise DataError(f"{source}: links to a folder that holds it or the export; remove the link")
         self._make_folder(path)
-        for child in sorted(f"{path}/{name}" for name in os.listdir(source)):
-            if child not in skipped:
+        for child in sorted(f"{path}/{name}" for name in list_names(source)):
+            if child not in skipped and "/.t4tool-" not in child:
                 yield from self._walk(child, (*above, real), skipped)
 
-    def _unless_deleted(self, path: str) -> AbstractContextManager[None]:
+    @contextmanager
+    def _unless_deleted(self, path: str) -> Iterator[None]:
         """`t4tool delete` may be at work on a packed channel."""
         source = self._root / path
-        is_packed = is_frame_file(source.name) and Channel(source.parent).has_pack()
-        return suppress(FileNotFoundError) if is_packed else nullcontext()
+        try:
+            yield
+        except OSError as error:
+            is_gone = error.errno in VANISHED and error.filename == str(source)
+            channel = Channel(source.parent if is_frame_file(source.name) else source)
+            if not is_gone or not (channel.link_target() or channel).may_have_pack():
+                raise
 
     def _make_folder(self, path: str) -> None:
         (self._staging / path).mkdir(parents=True, exist_ok=True)
@@ -121,20 +137,25 @@ class Copier:
         self._assets[path] = {"path": path, "sha256": sha256, "bytes": n_bytes}
 
     def _unpack(self, channel: Channel) -> None:
-        if not (pack := open_pack(channel)):
+        if not (pack := open_for_names(channel)):
             return
         folder = channel.folder.relative_to(self._root)
 
         def write(entry: Entry) -> None:
             self._write(f"{folder}/{entry.name}", [pack.read(entry)])
 
+        def state_of(path: str) -> State:
+            return compare(pack, entries[path], memoryview(read_bytes(self._staging / path, MAX_FRAME_BYTES)))
+
         with pack:
             entries = {f"{folder}/{name}": entry for name, entry in pack.index.entries.items()}
-            loose = {path: self._assets[path]["bytes"] for path in entries if path in self._assets}
-            self._notes.about(
-                [path for path, n_bytes in loose.items() if n_bytes != entries[path].raw_bytes],
-                "Copied the loose {}, which differs in size from its packed frame; see `t4tool verify`.",
-            )
+            loose = [path for path in entries if path in self._assets]
+            states = self._workers.map(state_of, loose, lambda path: entries[path].raw_bytes)
+            for state in State.CUT, State.DIFFERENT:
+                if names := [
+                    entries[path].name for path, its in zip(loose, states, strict=True) if its is state
+                ]:
+                    raise conflict_error(state, channel, names)
             self._make_folder(str(folder))
-            packed_only = [entry for path, entry in entries.items() if path not in loose]
+            packed_only = [entry for path, entry in entries.items() if path not in self._assets]
             self._workers.map(write, packed_only, lambda entry: entry.raw_bytes)

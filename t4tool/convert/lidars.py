@@ -10,10 +10,11 @@ from t4tool.convert.source import Source
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.headers import PointField, read_pcd_header
 from t4tool.dataset.kinds import Row, shown
+from t4tool.dataset.opening import open_packs_through_link
+from t4tool.dataset.width import LIKELY_WIDTHS, fits, likeliest_width
 from t4tool.errors import DataError, some
 from t4tool.pack.index import FRAME_SUFFIX
 from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS
-from t4tool.pack.packs import Packs
 
 V0_BIN_FIELDS = "x", "y", "z", "intensity", "channel", "return_type", "time_stamp"
 
@@ -133,9 +134,9 @@ def _unstated_widths(source: Source, channel: str, frames: list[Row]) -> list[in
     sizes = _sizes(source, frames)  # first: what is packed and deleted in between then shows in the pack
     widths: dict[int, None] = {}
     for stored in channels_of(source, frames):
-        if pack := Packs.open(stored.packs):
+        if pack := open_packs_through_link(stored):
             with pack:
-                if pack.index.entries:
+                if pack.index.raw_bytes:
                     widths[pack.index.width] = None
     found = list(widths) or [_width_from_sizes(source, channel, sizes)]
     if found[0] != DEFAULT_NUM_PTS_FEATS:
@@ -155,13 +156,12 @@ def _sizes(source: Source, frames: list[Row]) -> list[tuple[Row, int]]:
 
 
 def _width_from_sizes(source: Source, channel: str, sizes: list[tuple[Row, int]]) -> int:
-    likely = DEFAULT_NUM_PTS_FEATS, len(V0_BIN_FIELDS)
-    misfits = {width: [(frame, size) for frame, size in sizes if size % (4 * width)] for width in likely}
-    width = min(likely, key=lambda width: len(misfits[width]))
-    for frame, size in misfits[width]:
+    width = likeliest_width([size for _, size in sizes])
+    for frame, size in ((frame, size) for frame, size in sizes if not fits(size, width)):
         cause = (
             f"names {frame['filename']}, whose {size:,} bytes are no whole number of points of "
-            f"{width} columns, so the frames of {channel} fit neither {likely[0]} nor {likely[1]}"
+            f"{width} columns, so the frames of {channel} "
+            f"fit neither {' nor '.join(map(str, LIKELY_WIDTHS))}"
         )
         cure = "copy the frame again, or give num_pts_feats in a metainfo file"
         raise source.error("sample_data", frame, "filename", cause, cure)

@@ -2,18 +2,20 @@
 
 import os
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from t4tool.pack.index import FRAME_SUFFIX
 from t4tool.pack.kinds import KINDS, PACK_SUFFIX, Kind
-from t4tool.storage.probing import is_folder, is_taken, list_names, target_of
+from t4tool.storage.probing import is_folder, is_link, is_taken, list_names, target_of
 
 LOCK_SUFFIX = f"{PACK_SUFFIX}.lock"
 
 
 def is_frame_file(name: str) -> bool:
-    return name.endswith(FRAME_SUFFIX) and not name.startswith("._")  # macOS leaves such companions
+    """Hidden files are not frames. Copiers write under such names, and macOS leaves companions."""
+    return name.endswith(FRAME_SUFFIX) and not name.startswith(".")
 
 
 class Channel(NamedTuple):
@@ -35,8 +37,12 @@ class Channel(NamedTuple):
         return self.beside(kind.suffix)
 
     @property
-    def packs(self) -> list[Path]:
-        return [self.pack(kind) for kind in KINDS]
+    def packs(self) -> tuple[Path, ...]:
+        return _packs_of(self)
+
+    def link_target(self) -> "Channel | None":
+        """If the folder is a link, return the channel that it leads to."""
+        return Channel(Path(target_of(self.folder))) if is_link(self.folder) else None
 
     def packs_found_by(self, is_there: Callable[[Path], bool]) -> Iterator[Path]:
         packs, has_found = self.packs, False
@@ -61,6 +67,9 @@ class Channel(NamedTuple):
     def metainfo_folder(self) -> Path:
         return self.beside("_INFO")
 
+    def usual_metainfo(self, name: str) -> Path:
+        return self.metainfo_folder / f"{name.removesuffix(FRAME_SUFFIX)}.json"
+
     def beside(self, suffix: str) -> Path:
         return self.folder.parent / (self.folder.name + suffix)
 
@@ -73,6 +82,11 @@ class Channel(NamedTuple):
 
     def loose_names(self) -> list[str]:
         return sorted(filter(is_frame_file, list_names(self.folder)))
+
+
+@lru_cache(8192)  # making and spelling these paths takes longer than decoding a small frame
+def _packs_of(channel: Channel) -> tuple[Path, ...]:
+    return tuple(channel.pack(kind) for kind in KINDS)
 
 
 def channels_in(data: Path) -> Iterator[Channel]:
@@ -95,6 +109,9 @@ def _channel_packed_in(file_name: str) -> str | None:
 
 def _may_hold_frames(folder: Path) -> bool:
     try:
-        return any(map(is_frame_file, list_names(folder)))
+        if names := list_names(folder):
+            return any(map(is_frame_file, names))
+        target = Channel(folder).link_target()
+        return bool(target and target.may_have_pack())
     except OSError:
         return True  # then the fault is reported for this folder alone, and the other channels go on

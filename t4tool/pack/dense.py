@@ -3,6 +3,8 @@
 import struct
 import zlib
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 
 from t4tool import native
 from t4tool.errors import DamagedPackError
@@ -19,6 +21,7 @@ def encode(rows: Bytes, width: int, max_bytes: int) -> Blob | None:
     n_points = len(rows) // (4 * width)
     if not _is_possible(n_points, width) or max_bytes <= _HEADER.size:
         return None
+    _require_sound_build()
     out = scratch("dense blob", max_bytes - _HEADER.size)
     size = native.dense_encode(rows, width, _workspace(n_points, decoding=False), out)
     if not size:
@@ -28,6 +31,20 @@ def encode(rows: Bytes, width: int, max_bytes: int) -> Blob | None:
         if decodes_to(blob, rows):
             return blob
     return None
+
+
+@cache
+def _require_sound_build() -> None:
+    """Decode a stored blob. A miscompiled codec could agree with itself, and write what no other reads."""
+    data = Path(__file__).with_name("dense_sample.bin").read_bytes()
+    n_points, width, _ = _HEADER.unpack_from(data)
+    try:
+        check(Blob(data, n_points, ("f4s",) * width))
+    except DamagedPackError:
+        raise OSError(
+            "this build of t4tool decodes a known dense frame wrongly, so it writes none; build it again "
+            "with another compiler, or use --codec v1"
+        ) from None
 
 
 def require_size(blob: Blob) -> None:

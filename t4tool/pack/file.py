@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 
 from t4tool.errors import DamagedPackError, DataError, NewerPackError, some
 from t4tool.pack import codec, dense
-from t4tool.pack.index import MAX_INDEX_BYTES, Entry, Index, parse_index
+from t4tool.pack.index import MARKED_BYTES, MAX_INDEX_BYTES, Entry, Index, blob_mark, parse_index
 from t4tool.pack.kinds import DENSE, KINDS, MAGIC_BYTES, VERSION, Kind
 from t4tool.scratch import scratch
 from t4tool.storage.reading import OpenFile
@@ -139,6 +139,12 @@ class PackFile:
     def has_checksum(self, entry: Entry) -> bool:
         """Ask the blob itself, where `Entry.checksum` only repeats the index."""
         return entry.codec == DENSE.codec or codec.has_checksum(self.stored(entry.offset, _ZSTD_HEADER_BYTES))
+
+    def mark(self, entry: Entry) -> bytes:
+        size = min(MARKED_BYTES, entry.size)
+        return blob_mark(
+            bytes(self.stored(entry.offset, size)), self.stored(entry.offset + entry.size - size, size)
+        )
 
     def _decode(self, entry: Entry, decode: Callable[[_Codec, codec.Blob], T]) -> T:
         try:

@@ -2,17 +2,22 @@
 
 import json
 import os
+import re
 import sys
+import zlib
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from t4tool.errors import DamagedPackError, DataError, NewerPackError
+from t4tool.native import Bytes
 from t4tool.pack.kinds import MAGIC_BYTES, V1, VERSION, Kind
 from t4tool.pack.layout import MAX_COLUMNS, MAX_FRAME_BYTES, point_bytes
 
 FRAME_SUFFIX = ".pcd.bin"
 MAX_INDEX_BYTES = 256 << 20
 MAX_NAME_BYTES = 255
+MARK_BYTES, MARKED_BYTES = 4, 16
 
 
 class Entry(NamedTuple):
@@ -31,7 +36,7 @@ class Entry(NamedTuple):
 
     def as_json(self, kind: Kind) -> dict[str, Any]:
         return {
-            "name": self.name,
+            "name": stored_name(self.name),
             "offset": self.offset,
             "size": self.size,
             "n_points": self.n_points,
@@ -48,6 +53,7 @@ class Index(NamedTuple):
     entries: dict[str, Entry]  # by name, in the index's order
     generator: str | None = None  # set only if every name is known to be the frame's own
     encoding: str | None = None  # set only if all blobs come from one encoder
+    marks: bytes = b""  # `blob_mark` of each entry, in their order; none in a pack from another writer
 
     @property
     def width(self) -> int:
@@ -64,8 +70,25 @@ class Index(NamedTuple):
         return not self.generator and all(synthetic_name(i) in self.entries for i in range(count))
 
 
+def blob_mark(start: Bytes, end: Bytes) -> bytes:
+    """Tell a blob from others by its first and last `MARKED_BYTES`, where each codec has its checksum."""
+    return zlib.crc32(end, zlib.crc32(start)).to_bytes(MARK_BYTES, "big")
+
+
 def synthetic_name(position: int) -> str:
     return f"{position:05d}{FRAME_SUFFIX}"
+
+
+def local_name(stored: str) -> str:
+    """Spell a name from an index or a table, which stands for UTF-8 bytes, as this process lists it."""
+    if not stored.isascii():
+        with suppress(UnicodeEncodeError):  # then it is no possible name
+            return os.fsdecode(stored.encode(errors="surrogateescape"))
+    return stored
+
+
+def stored_name(local: str) -> str:
+    return local if local.isascii() else os.fsencode(local).decode(errors="surrogateescape")
 
 
 def is_frame_name(name: object) -> bool:
@@ -87,6 +110,7 @@ def dump_index(index: Index) -> bytes:
         "frames": [entry.as_json(index.kind) for entry in index.entries.values()],
         **({"generator": index.generator} if index.generator else {}),
         **({"encoding": index.encoding} if index.encoding else {}),
+        **({"marks": index.marks.hex()} if index.marks else {}),
     }
     return json.dumps(document, separators=(",", ":")).encode()
 
@@ -119,7 +143,10 @@ def parse_index(content: bytes, kind: Kind, blobs_end: int, has_checksum: bool) 
     if any(end > start for (_, end), (start, _) in pairwise([(0, MAGIC_BYTES), *spans, (blobs_end, 0)])):
         raise DamagedPackError("its index puts frames on top of each other or outside the file")
     generator, encoding = (_text(document.get(key)) for key in ("generator", "encoding"))
-    return Index(kind, tuple(document["fields"]), by_name, generator, encoding)
+    marks = _text(document.get("marks")) or ""
+    if not re.fullmatch("[0-9a-f]*", marks) or len(marks) != 2 * MARK_BYTES * len(entries):
+        marks = ""
+    return Index(kind, tuple(document["fields"]), by_name, generator, encoding, bytes.fromhex(marks))
 
 
 def _parse_entry(
@@ -129,6 +156,7 @@ def _parse_entry(
     known_dtypes: dict[tuple[str, ...], tuple[str, ...]],
 ) -> Entry:
     name = frame.get("name", "")
+    name = local_name(name) if type(name) is str else name
     if not is_frame_name(name):
         raise DamagedPackError(f"its index holds the name {name!r:.80}, which is no plain frame name")
     offset, size, n_points = frame.get("offset"), frame.get("size"), frame.get("n_points")

@@ -6,7 +6,7 @@ from t4tool.errors import DataError
 from t4tool.pack import codec
 from t4tool.pack.encoding import Encoded
 from t4tool.pack.file import TRAILER, PackFile
-from t4tool.pack.index import MAX_INDEX_BYTES, Entry, Index, dump_index
+from t4tool.pack.index import MARKED_BYTES, MAX_INDEX_BYTES, Entry, Index, blob_mark, dump_index
 from t4tool.pack.kinds import MAGIC_BYTES, Kind
 from t4tool.version import __version__
 
@@ -17,6 +17,7 @@ class PackWriter:
     def __init__(self, write: Callable[[bytes | memoryview], None], kind: Kind) -> None:
         self._write, self._kind = write, kind
         self._entries: dict[str, Entry] = {}
+        self._marks: dict[str, bytes] = {}
         self.size = 0
         self._append(kind.magic)
 
@@ -34,16 +35,21 @@ class PackWriter:
             self._append(pack.stored(self.size, min(_COPY_BYTES, end - self.size)))
         for name, entry in entries.items():
             self._entries[name] = entry._replace(name=name, checksum=pack.has_checksum(entry))
+            self._marks[name] = pack.mark(entry)
 
     def add(self, name: str, frame: Encoded, *, unvouched: bool = False) -> None:
         data, n_points, dtypes = frame.blob
+        self._marks[name] = blob_mark(data[:MARKED_BYTES], data[-MARKED_BYTES:])
         self._entries[name] = Entry(
             name, self._append(data), len(data), n_points, dtypes, True, unvouched, frame.codec
         )
 
     def finish(self, fields: tuple[str, ...], encoding: str | None, *, real_names: bool) -> Index:
         generator = f"t4tool {__version__}" if real_names else None
-        index = Index(self._kind, fields, dict(sorted(self._entries.items())), generator, encoding)
+        entries = dict(sorted(self._entries.items()))
+        index = Index(
+            self._kind, fields, entries, generator, encoding, b"".join(map(self._marks.__getitem__, entries))
+        )
         content = dump_index(index)
         if len(content) > MAX_INDEX_BYTES:
             raise DataError(

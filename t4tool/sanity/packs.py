@@ -29,12 +29,12 @@ class Packs:
         return self._by_folder[folder]
 
     def _read_index(self, folder: str) -> tuple[dict[str, Entry], str]:
-        from t4tool.dataset.frames import open_pack  # which loads zstd
+        from t4tool.dataset.opening import open_for_names  # which loads zstd
 
         if posixpath.basename(folder) in ("", ".", ".."):
             return {}, ""
         try:
-            pack = open_pack(Channel(self._files.root / folder), self._sample_data)
+            pack = open_for_names(Channel(self._files.root / folder), self._sample_data)
         except (DataError, OSError) as error:
             return {}, f", and its pack is of no use: {self._files.explain(error)}"
         except ValueError:  # no possible file name

@@ -72,7 +72,7 @@ class OpenFile:
     _window: _Window | None = None  # set while reads are direct
 
     def __init__(self, path: Path, *, afresh: bool = False, flags: int = 0) -> None:
-        self.path = path
+        self.path, self.is_afresh = path, afresh
         if afresh:
             try:
                 self.descriptor, self._window = _open(path, flags | os.O_DIRECT), _Window()

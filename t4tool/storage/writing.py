@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -29,8 +30,8 @@ class NewFile:
     Errors name `target`, the file that it is to become. With no `access`, the umask decides.
     """
 
-    def __init__(self, path: Path, target: Path, access: Access | None) -> None:
-        self._naming, self._access = naming(target), access
+    def __init__(self, path: Path, target: Path, access: Access | None, mtime: int | None = None) -> None:
+        self._naming, self._access, self._mtime = naming(target), access, mtime
         self._unsynced_bytes = 0
         self._syncing: Task[None] | None = None
         try:
@@ -70,6 +71,8 @@ class NewFile:
         with self._naming:
             try:
                 if error is None:
+                    if self._mtime is not None:
+                        os.utime(self._descriptor, (time.time(), self._mtime))
                     if self._access:
                         self._access.grant(self._descriptor)
                     os.fsync(self._descriptor)  # need not wait for an early one to end
