@@ -79,6 +79,8 @@ class PackReader:
         points = read_array(file, twin)
         if signature(file.status)[:3] != signature(self._status)[:3] and not self._is_same(entry, twin, file):
             raise self._replaced()
+        if not self._is_closed:
+            self._file = file
         return points
 
     def _is_same(self, entry: Entry, twin: Entry, file: PackFile) -> bool:
@@ -100,12 +102,11 @@ class PackReader:
 
     def _reopen(self, *, afresh: bool = False) -> PackFile:
         try:
-            self._file = file = _open(self._path, afresh=afresh)
+            return _open(self._path, afresh=afresh)
         except FileNotFoundError:
             if Channel.at(self._path).has_pack():  # in the other codec
                 raise self._replaced() from None
             raise
-        return file
 
     def _replaced(self) -> DataError:
         return DataError(

@@ -1,7 +1,6 @@
 """The operators' page says what works. `make slurm` runs its Slurm script under Slurm."""
 
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -33,8 +32,8 @@ def test_the_cron_line_is_silent_unless_something_is_wrong(tmp_path, bundle):  #
         options = {"env": bare, "cwd": tmp_path, "stdin": subprocess.DEVNULL, "start_new_session": True}
         return subprocess.run(["/bin/sh", "-c", line], capture_output=True, text=True, **options)
 
-    assert_fails(night(line), 75, "--min-age")
-    later = re.sub(r"--min-age \d+", "--min-age 0", line)  # a ctime cannot be set back
+    assert_fails(night(f"{line} --wait 0"), 75, "--min-age")
+    later = f"{line} --min-age 0"  # a ctime cannot be set back
     for _ in range(2):
         done = night(later)
         assert (done.returncode, done.stdout, done.stderr) == (0, "", "")

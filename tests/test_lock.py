@@ -59,6 +59,9 @@ def folder(tmp_path):
     return make_channel(tmp_path, FRAMES)
 
 
+TAKING_THE_LOCK = f"mkdir {OWNER}", f"listdir {LOCK}"
+
+
 def run_all(root, *commands):
     for command in commands:
         assert_succeeds(run_here(root, *command))
@@ -68,7 +71,9 @@ def each_step(root, command, *, after=f"lstat {LOCK}", hook=undisturbed):
     """Yield the command's steps that follow `after`, with `root` put back as it is now before each."""
     files = snapshot(root)
     steps = run(root, *command, hook=hook).steps
-    first = next(step.number for step in steps if str(step).startswith(after))
+    first = -1
+    for start_of_text in [after] if isinstance(after, str) else after:
+        first = next(step.number for step in steps[first + 1 :] if str(step).startswith(start_of_text))
     for step in steps[first + 1 :]:
         # Others cannot tell the steps on a descriptor apart, so the first of those stands for them all.
         if step.call in ("fstat", "close", "write", "fchmod") or steps[step.number - 1][1:] == step[1:]:
@@ -100,7 +105,7 @@ def files_in(root):
 def test_a_holder_that_wakes_up_after_a_takeover_changes_nothing(tmp_path, folder, set_up, command):
     run_all(tmp_path, *set_up)
     newer = {FIRST: frame(7), SECOND: frame(8), THIRD: frame(9)}
-    for step in each_step(tmp_path, command, after=f"listdir {LOCK}"):
+    for step in each_step(tmp_path, command, after=TAKING_THE_LOCK):
         with start(tmp_path, *command, hook=stalled_at(step.number)) as holder:
             assert holder.has_stalled()
             age_all(tmp_path)
@@ -119,7 +124,7 @@ def test_a_holder_that_wakes_up_after_a_takeover_changes_nothing(tmp_path, folde
 @pytest.mark.parametrize(("there", "back"), [(TO_DENSE, TO_V1), (TO_V1, TO_DENSE)], ids=["dense", "v1"])
 def test_a_converter_that_wakes_up_after_a_takeover_changes_nothing(tmp_path, folder, there, back):
     run_all(tmp_path, PACK_AND_DELETE, back)
-    for step in each_step(tmp_path, there, after=f"listdir {LOCK}"):
+    for step in each_step(tmp_path, there, after=TAKING_THE_LOCK):
         with start(tmp_path, *there, hook=stalled_at(step.number)) as holder:
             assert holder.has_stalled()
             age_all(tmp_path)
@@ -420,7 +425,7 @@ def test_a_frame_that_has_grown_since_it_was_compared_stays_where_readers_see_it
 def test_a_pack_is_found_while_it_changes_its_kind(tmp_path, folder):
     run_all(tmp_path, [*PACK_AND_DELETE, *DENSE])
     for call, look, expected in [
-        ("stat", lambda: t4tool.find_pack(folder / FIRST), pack_of(folder)),
+        ("open", lambda: t4tool.find_pack(folder / FIRST), pack_of(folder)),
         ("lstat", lambda: t4tool.verify_pack(folder), []),
     ]:
         run_all(tmp_path, TO_DENSE)

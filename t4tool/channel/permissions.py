@@ -2,11 +2,28 @@
 
 import os
 from collections.abc import Collection
+from functools import cache
 
 from t4tool.channel.link_counts import changed_at_ns
 from t4tool.channel.survey import Survey
 from t4tool.errors import DataError, naming
 from t4tool.storage.access import Access
+
+
+class _FrameAccess:
+    """Who can read the loose frames. Their folder counts too, since the pack lies outside it."""
+
+    def __init__(self, survey: Survey) -> None:
+        folder = survey.channel.folder
+        self._of_frame = cache(lambda name: Access.of(folder / name, survey.loose[name]))
+        self._closed_folder = None
+        if survey.loose:
+            inner, outer = (Access.of(path, os.stat(path)) for path in (folder, folder.parent))
+            self._closed_folder = None if inner.as_gate().admits_readers_of(outer.as_gate()) else inner
+
+    def common_to(self, names: Collection[str]) -> Access:
+        access = Access.common_to(list(map(self._of_frame, names)))
+        return access.behind(self._closed_folder) if self._closed_folder else access
 
 
 def access_of_packs(survey: Survey) -> Access:
@@ -18,25 +35,27 @@ def access_for_pack(survey: Survey, joining: Collection[str]) -> Access:
 
     A pack keeps its own, unless frames that are new, or were changed after it, admit fewer people.
     """
+    return _access_for_pack(survey, joining, _FrameAccess(survey))
+
+
+def _access_for_pack(survey: Survey, joining: Collection[str], frames: _FrameAccess) -> Access:
     if not survey.pack:
-        return _access_of_frames(survey, joining)
+        return frames.common_to(joining)
     current, set_at = access_of_packs(survey), max(file.status.st_ctime_ns for file in survey.files)
     later = [
         name
         for name, status in survey.loose.items()
         if (changed_at_ns(status) > set_at if name in survey.packed else name in joining)
     ]
-    if not later or _access_of_frames(survey, later).admits_readers_of(current):
+    if not later or frames.common_to(later).admits_readers_of(current):
         return current
     if survey.only_packed:
-        name = next(
-            (n for n in later if not _access_of_frames(survey, [n]).admits_readers_of(current)), later[0]
-        )
+        name = next((n for n in later if not frames.common_to([n]).admits_readers_of(current)), later[0])
         raise DataError(
             f"{survey.channel.folder / name}: closed to people who can read {survey.files[0].path.name}; "
             "give the frames and the pack the same group and mode"
         )
-    return _access_of_frames(survey, {*joining, *survey.packed})
+    return frames.common_to({*joining, *survey.packed})
 
 
 def take_over_access(survey: Survey) -> None:
@@ -45,11 +64,10 @@ def take_over_access(survey: Survey) -> None:
     A copier such as `tar` sets a file's owner and mode only after writing it.
     """
     (pack,) = survey.files
-    current, wanted = access_of_packs(survey), access_for_pack(survey, ())
-    if not survey.only_packed and not wanted.admits_readers_of(
-        frames := _access_of_frames(survey, survey.loose)
-    ):
-        wanted = frames
+    frames = _FrameAccess(survey)
+    current, wanted = access_of_packs(survey), _access_for_pack(survey, (), frames)
+    if not survey.only_packed and not wanted.admits_readers_of(frames.common_to(survey.loose)):
+        wanted = frames.common_to(survey.loose)
     if wanted != current:
         with naming(pack.path):
             wanted.grant(pack.file.descriptor)
@@ -59,11 +77,3 @@ def take_over_access(survey: Survey) -> None:
                 f"{pack.path}: not readable by the same people as the loose frames; give it their group "
                 "and mode, or run this as its owner"
             )
-
-
-def _access_of_frames(survey: Survey, names: Collection[str]) -> Access:
-    folder = survey.channel.folder
-    frames = Access.common_to([Access.of(folder / name, survey.loose[name]) for name in names])
-    inner, outer = (Access.of(path, os.stat(path)) for path in (folder, folder.parent))
-    # The pack lies outside the channel folder, which may have been what kept people out.
-    return frames if inner.as_gate().admits_readers_of(outer.as_gate()) else frames.behind(inner)

@@ -125,9 +125,10 @@ class FrameStates:
         self.require_none(State.CUT, State.DIFFERENT)
 
 
+_NOT_PACKED = "not in the pack, or only in part; run `t4tool pack` first"
 _CAUSES = {
-    State.ONLY_LOOSE: "not in the pack; run `t4tool pack` first",
-    State.GROWN: "not in the pack, or only in part; run `t4tool pack` first",
+    State.ONLY_LOOSE: _NOT_PACKED,
+    State.GROWN: _NOT_PACKED,
     State.CUT: (
         "the loose file is only the start of the packed frame, as after a broken copy; remove the loose "
         "file, since the pack has all of it"

@@ -6,13 +6,14 @@ On NFS a call that reports failure may have happened, so each move looks before 
 import errno
 import os
 import stat
+import time
 from pathlib import Path
 
 from t4tool import native
-from t4tool.errors import DataError, naming
+from t4tool.errors import BusyError, DataError, naming
 from t4tool.storage.access import Access
-from t4tool.storage.probing import is_folder, is_taken
-from t4tool.storage.reading import OpenFile, exists_afresh, is_smb
+from t4tool.storage.probing import is_folder, is_taken, list_names
+from t4tool.storage.reading import SMB_KEEPS_HANDLES_SECONDS, OpenFile, exists_afresh, forget_names, is_smb
 
 TEMPORARY_SUFFIX = ".tmp"
 
@@ -113,9 +114,8 @@ def move_to_free_name(source: Path, target: Path, *, durably: bool = False) -> b
 
     With `durably`, the new name is synced before the old one goes.
     """
-    # SMB would keep the old name of a link for as long as someone reads the new one.
-    if is_smb(target.parent) and not native.rename_to_free_name(os.fsencode(source), os.fsencode(target)):
-        return True
+    if is_smb(target.parent):  # which would keep the old name of a link while someone reads the new one
+        return _rename_to_free_name(source, target)
     try:
         is_linked = link(source, target)
     except FileExistsError:
@@ -132,9 +132,30 @@ def move_to_free_name(source: Path, target: Path, *, durably: bool = False) -> b
     return True
 
 
+def _rename_to_free_name(source: Path, target: Path) -> bool:
+    """On SMB, a name counts as taken while this machine has a handle of any file that once had it."""
+    if not native.rename_to_free_name(os.fsencode(source), os.fsencode(target)):
+        return True
+    for pause in 0, SMB_KEEPS_HANDLES_SECONDS:
+        time.sleep(pause)
+        is_taken(target)  # has the name checked, which any look at the file by its other name would put off
+        if _is_listed(target):
+            return False
+        move(source, target)  # which does nothing, and succeeds, if that handle is one of this very file
+        if not _is_listed(source):
+            return True
+    raise BusyError(f"{target}: cannot be put back while a program on this machine has it open")
+
+
+def _is_listed(path: Path) -> bool:
+    """A listing is true also where this machine still finds a file under a name that it has lost."""
+    forget_names(path.parent)
+    return path.name in list_names(path.parent)
+
+
 def _is_at(path: Path, file: os.stat_result) -> bool:
     try:
-        return os.path.samestat(os.lstat(path), file)
+        return _is_listed(path) and os.path.samestat(os.lstat(path), file)
     except OSError:
         return False
 

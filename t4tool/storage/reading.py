@@ -26,7 +26,7 @@ _WINDOW_BYTES = 256 << 10
 _FINGERPRINTED_BYTES = 64 << 10
 _NO_STATX = errno.ENOSYS, errno.EPERM, errno.EINVAL  # a kernel before 4.11, or a container's filter
 _SMB = 0xFF534D42, 0xFE534D42
-_SMB_KEEPS_HANDLES_SECONDS = 2.5
+SMB_KEEPS_HANDLES_SECONDS = 2.5
 _COHERENT = {
     0xEF53: "ext4",
     0x58465342: "XFS",
@@ -204,7 +204,7 @@ def _open(path: Path, flags: int) -> int:
         if error.errno != errno.EINVAL or not is_smb(path.parent):
             raise
     # That is how Linux refuses a replaced file while it still keeps a handle of the old one.
-    time.sleep(_SMB_KEEPS_HANDLES_SECONDS)
+    time.sleep(SMB_KEEPS_HANDLES_SECONDS)
     try:
         return os.open(path, flags)
     except OSError as error:

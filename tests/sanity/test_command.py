@@ -13,7 +13,9 @@ import pytest
 from t4tool.cli.main import main
 from t4tool.pack.file import TRAILER
 from t4tool.sanity.runner import Checker
+from tests.channels import dense_of
 from tests.conftest import COMMAND, ENVIRONMENT, REPOSITORY
+from tests.faults import add_pack
 from tests.sanity.checking import check
 from tests.sanity.test_added_rules import pack_and_remove
 from tests.synthetic import make_dataset
@@ -151,11 +153,7 @@ def test_frames_count_in_either_kind_of_pack(t4tool, synthetic, tmp_path):
     last = max((synthetic.root / "data/LIDAR_CONCAT").iterdir())
     shutil.move(last, tmp_path / "last")
     pack_and_remove(t4tool, synthetic.root)
-    last.parent.mkdir(exist_ok=True)
-    shutil.move(tmp_path / "last", last)
-    assert (
-        t4tool("pack", "--codec", "dense", "--delete-loose", "--min-age", 0, synthetic.root).returncode == 0
-    )
+    add_pack(dense_of(last.parent), {last.name: (tmp_path / "last").read_bytes()})
     assert check(synthetic.root).failed == set()
 
     synthetic.set("sample_data", filename="data/LIDAR_CONCAT/0.pcd.bin")
