@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from t4tool.convert.converter import V0Converter as V0Converter
     from t4tool.convert.lidars import V0_BIN_FIELDS as V0_BIN_FIELDS
     from t4tool.convert.loading import load_dataset as load_dataset
-    from t4tool.dataset.fields_v1 import DistortionModel as DistortionModel
-    from t4tool.dataset.records import T4Tables as T4Tables
     from t4tool.directories import PackStats as PackStats
     from t4tool.directories import delete_loose_frames as delete_loose_frames
     from t4tool.directories import pack_directory as pack_directory
@@ -35,14 +33,16 @@ if TYPE_CHECKING:
     from t4tool.pointcloud import SegmentationPointCloud as SegmentationPointCloud
     from t4tool.points import find_pack as find_pack
     from t4tool.points import read_points as read_points
+    from t4tool.schema.fields_1_0 import DistortionModel as DistortionModel
+    from t4tool.schema.records import T4Tables as T4Tables
 
 _NAMES_BY_MODULE = {
     "arrays": ["decode_frame", "encode_frame", "write_pack"],
     "convert.converter": ["FALLBACKS", "V0Converter"],
     "convert.lidars": ["V0_BIN_FIELDS"],
     "convert.loading": ["load_dataset"],
-    "dataset.fields_v1": ["DistortionModel"],
-    "dataset.records": ["T4Tables"],
+    "schema.fields_1_0": ["DistortionModel"],
+    "schema.records": ["T4Tables"],
     "directories": ["PackStats", "delete_loose_frames", "pack_directory", "verify_pack"],
     "errors": ["BusyError", "DamagedPackError", "DataError", "NewerPackError", "SuspectPackError"],
     "pack.kinds": ["PACK_SUFFIX"],

@@ -86,7 +86,7 @@ def _existing(directory: str | os.PathLike[str]) -> Channel:
 
 def _changeable(directory: str | os.PathLike[str]) -> Channel:
     channel = _existing(directory)
-    if channel.data_root and dataset_at(channel.data_root).is_v1:
+    if channel.data_root and dataset_at(channel.data_root).has_manifest:
         raise DataError(
             f"{directory}: part of a T4 1.0 dataset, whose manifest lists each file; leave it loose"
         )

@@ -118,7 +118,7 @@ class ChannelRun:
 
     def _find(self) -> Iterator[Outcome[R]]:
         for dataset in self.search:
-            if dataset.is_v1:
+            if dataset.has_manifest:
                 detail = "a T4 1.0 dataset, whose manifest lists each file"
                 self.console.line(f"SKIP {dataset.root}: {detail}")
                 self.console.record(

@@ -62,7 +62,7 @@ class _Job(NamedTuple):
 
     def do(self, dataset: Dataset) -> Summary | str:
         """Return the dataset's summary, or the reason for skipping it."""
-        if dataset.is_v1 and not self.is_single:
+        if dataset.has_manifest and not self.is_single:
             return "it is 1.0 already"
         target = self.target(dataset)
         if target and not self.is_single and is_finished(dataset, target):
@@ -110,7 +110,7 @@ class _Report:
             status, errors = "failed", [console.failure(outcome, dataset.root)]
         elif isinstance(outcome, str):
             status, detail = "skip", outcome
-            target = None if dataset.is_v1 else self._job.target(dataset)
+            target = None if dataset.has_manifest else self._job.target(dataset)
             console.line(f"SKIP {dataset.root}: {detail}")
         else:
             target = self._job.target(dataset)
@@ -151,7 +151,7 @@ def _with_own_target(datasets: list[Dataset], job: _Job, report: _Report) -> lis
     kept = []
     for dataset in datasets:
         try:
-            target = None if dataset.is_v1 else job.target(dataset)
+            target = None if dataset.has_manifest else job.target(dataset)
             if target and (owner := owners.setdefault(target, dataset)) is not dataset:
                 raise DataError(
                     f"{dataset.root}: {target} is for {owner.root} already; export it to another --out"

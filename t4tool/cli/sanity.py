@@ -19,6 +19,7 @@ from t4tool.errors import DataError, counted
 from t4tool.sanity.catalog import RULES
 from t4tool.sanity.report import Report
 from t4tool.sanity.roots import assumed_dataset
+from t4tool.sanity.rule import BOTH
 from t4tool.sanity.runner import Checker
 from t4tool.sanity.saving import Write, replacing, save_reports
 from t4tool.workers import default_jobs
@@ -28,7 +29,7 @@ class _ListRules(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *unused: object) -> None:
         width = max(len(rule.name) for rule in RULES)
         for rule in RULES:
-            formats = rule.only or "both"
+            formats = "both" if rule.schemas == BOTH else rule.schemas[0].version
             print(
                 f"{rule.id}  {rule.severity.value:<7}  {formats:<4}  {rule.name:<{width}}  {rule.description}"
             )

@@ -11,14 +11,14 @@ from pathlib import Path
 from t4tool.channel import storage
 from t4tool.convert.source import Notes
 from t4tool.dataset.channel import LOCK_SUFFIX, Channel, channels_in, is_frame_file
-from t4tool.dataset.fields_v1 import ASSET_FOLDERS
 from t4tool.dataset.files import open_regular
 from t4tool.dataset.frames import open_pack
-from t4tool.dataset.kinds import Row
 from t4tool.dataset.probing import is_folder, is_taken, target_of
-from t4tool.dataset.validation import Tables
 from t4tool.errors import DataError
 from t4tool.pack.index import Entry
+from t4tool.schema.fields_1_0 import ASSET_FOLDERS
+from t4tool.schema.validation import Tables
+from t4tool.schema.value_types import Row
 from t4tool.workers import Workers
 
 _CHUNK_BYTES = 1 << 20

@@ -5,10 +5,10 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from t4tool.convert.source import Source
-from t4tool.dataset.fields_v1 import DistortionModel
 from t4tool.dataset.headers import read_image_header
-from t4tool.dataset.kinds import Row
 from t4tool.errors import DataError, some
+from t4tool.schema.fields_1_0 import DistortionModel
+from t4tool.schema.value_types import Row
 
 _MOST_COEFFICIENTS = 8
 _LONGER_OPENCV_MODELS = 12, 14

@@ -12,15 +12,15 @@ from t4tool.convert.lidars import Lidar, channels_of, describe_lidars
 from t4tool.convert.maps import lanelet_file, read_projector
 from t4tool.convert.source import Notes, Source, sample_time
 from t4tool.dataset.channel import Channel
-from t4tool.dataset.fields_v0 import MAX_INDEX, VISIBILITY_ALIASES, VISIBILITY_LEVELS
-from t4tool.dataset.fields_v1 import V1_TABLES
 from t4tool.dataset.files import file_sha256
-from t4tool.dataset.kinds import Row, shown
 from t4tool.dataset.search import Dataset, locate_dataset
 from t4tool.dataset.tables import fault_error, link_faults, table_path
-from t4tool.dataset.validation import Tables, collector_paused, table_faults, tokens_of
 from t4tool.errors import DataError, counted
 from t4tool.pack.index import FRAME_SUFFIX
+from t4tool.schema.fields_0x import MAX_INDEX, VISIBILITY_ALIASES, VISIBILITY_LEVELS
+from t4tool.schema.fields_1_0 import TABLES_1_0
+from t4tool.schema.validation import Tables, collector_paused, table_faults, tokens_of
+from t4tool.schema.value_types import Row, shown
 
 # Values that 1.0 requires and 0.x does not have. They say nothing about the dataset.
 FALLBACKS: dict[str, Any] = {
@@ -56,7 +56,7 @@ class V0Converter:
     def __init__(self, data_root: str | os.PathLike[str] | Dataset, revision: str | None = None) -> None:
         self.dataset = data_root if isinstance(data_root, Dataset) else locate_dataset(data_root, revision)
         self.data_root = self.dataset.root
-        if self.dataset.is_v1:
+        if self.dataset.has_manifest:
             raise DataError(
                 f"{self.data_root}: has a manifest.json, so it is a 1.0 dataset already; name a 0.x one"
             )
@@ -88,7 +88,7 @@ class V0Converter:
     def convert(self) -> Tables:
         """Return every table that 0.x can fill, with or without rows, in the order of a 1.0 manifest."""
         with collector_paused():
-            methods = {table: getattr(self, f"convert_{table}", None) for table in V1_TABLES}
+            methods = {table: getattr(self, f"convert_{table}", None) for table in TABLES_1_0}
             tables = {table: method() for table, method in methods.items() if method}
             self._check_links(tables)
             if rows := self._source["lidarseg"]:
@@ -102,7 +102,7 @@ class V0Converter:
         with collector_paused():
             tables = self.convert()
             for table, rows in tables.items():
-                if faults := table_faults(table, rows, V1_TABLES[table]):
+                if faults := table_faults(table, rows, TABLES_1_0[table]):
                     raise fault_error(self.data_root, faults, "this is not valid 1.0, so check FALLBACKS")
         return tables
 

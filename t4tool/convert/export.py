@@ -11,13 +11,13 @@ from t4tool.convert.converter import V0Converter
 from t4tool.convert.manifest import Identity, new_manifest
 from t4tool.convert.source import Notes
 from t4tool.convert.staging import require_free, require_outside, staged
-from t4tool.dataset.fields_v1 import V1_REQUIRED_TABLES
 from t4tool.dataset.jsonfile import read_json
-from t4tool.dataset.kinds import Row
 from t4tool.dataset.search import Dataset, is_version_name
 from t4tool.dataset.tables import read_manifest, table_path
-from t4tool.dataset.validation import Tables, collector_paused
 from t4tool.errors import DataError, counted
+from t4tool.schema.fields_1_0 import REQUIRED_TABLES_1_0
+from t4tool.schema.validation import Tables, collector_paused
+from t4tool.schema.value_types import Row
 from t4tool.workers import Workers
 
 Files = Literal["link", "copy", "none"]
@@ -67,7 +67,7 @@ def export_dataset(
             notes.add(
                 f"Each channel's next and prev follow time, which changed {counted(n_changed, 'frame')}."
             )
-        listed = {table: rows for table, rows in tables.items() if rows or table in V1_REQUIRED_TABLES}
+        listed = {table: rows for table, rows in tables.items() if rows or table in REQUIRED_TABLES_1_0}
         if target:
             with staged(target) as staging:
                 manifest["tables"] = _write_tables(listed, staging, target)

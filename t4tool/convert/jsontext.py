@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import islice
 from operator import itemgetter
 
-from t4tool.dataset.kinds import Column, flatten
+from t4tool.schema.value_types import Column, flatten
 
 _ROWS_AT_ONCE = 2000
 _INDENT = "  "

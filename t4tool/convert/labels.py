@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from t4tool.convert.cameras import Camera
 from t4tool.convert.source import Source
-from t4tool.dataset.kinds import Row, shown
 from t4tool.dataset.masks import clean_counts, read_mask
+from t4tool.schema.value_types import Row, shown
 
 _WAY_ID = re.compile(r"\s*-?[0-9]{1,19}\s*")
 _WAY_LINKS = {"traffic_light": "primitive_id", "traffic_light_instance_map": "traffic_light_linestring_id"}

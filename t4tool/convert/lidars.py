@@ -9,11 +9,11 @@ from t4tool.convert.metainfos import Metainfos, read_metainfos
 from t4tool.convert.source import Source
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.headers import PointField, read_pcd_header
-from t4tool.dataset.kinds import Row, shown
 from t4tool.errors import DataError, some
 from t4tool.pack.index import FRAME_SUFFIX
 from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS
 from t4tool.pack.packs import Packs
+from t4tool.schema.value_types import Row, shown
 
 V0_BIN_FIELDS = "x", "y", "z", "intensity", "channel", "return_type", "time_stamp"
 

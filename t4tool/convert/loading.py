@@ -3,10 +3,10 @@
 import os
 
 from t4tool.convert.converter import V0Converter
-from t4tool.dataset.records import T4Tables
 from t4tool.dataset.search import locate_dataset
-from t4tool.dataset.tables import read_manifest, read_v1_tables
-from t4tool.dataset.validation import collector_paused
+from t4tool.dataset.tables import read_listed_tables, read_manifest
+from t4tool.schema.records import T4Tables
+from t4tool.schema.validation import collector_paused
 
 
 def load_dataset(path: str | os.PathLike[str], revision: str | None = None) -> T4Tables:
@@ -16,9 +16,9 @@ def load_dataset(path: str | os.PathLike[str], revision: str | None = None) -> T
     """
     dataset = locate_dataset(path, revision)
     with collector_paused():
-        if dataset.is_v1:
+        if dataset.has_manifest:
             manifest = read_manifest(dataset.root)
-            tables = read_v1_tables(dataset.root, manifest)
+            tables = read_listed_tables(dataset.root, manifest)
             return T4Tables(dataset.root, tables, manifest, manifest["migration_notes"] or [])
         converter = V0Converter(dataset)
         return T4Tables(dataset.root, converter.convert_and_validate(), None, converter.notes)

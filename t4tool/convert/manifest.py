@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from t4tool.convert.source import sample_time
-from t4tool.dataset.fields_v0 import MODALITIES
-from t4tool.dataset.fields_v1 import SCHEMA_VERSION
-from t4tool.dataset.kinds import Row
-from t4tool.dataset.validation import Tables
+from t4tool.schema.fields_0x import MODALITIES
+from t4tool.schema.fields_1_0 import SCHEMA_VERSION
+from t4tool.schema.validation import Tables
+from t4tool.schema.value_types import Row
 from t4tool.version import __version__
 
 _TIMES_NOTE = "record_start and record_end are the times of the first and last sample, not those of the bag."

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from t4tool.convert.source import Source
-from t4tool.dataset.fields_v1 import PROJECTOR_TYPES
 from t4tool.dataset.files import read_bytes
-from t4tool.dataset.kinds import Row, one_of
 from t4tool.dataset.paths import DEFAULT_MAP_FILE
 from t4tool.errors import DataError
+from t4tool.schema.fields_1_0 import PROJECTOR_TYPES
+from t4tool.schema.value_types import Row, one_of
 
 PROJECTOR_FILE = "map/map_projector_info.yaml"
 MAX_PROJECTOR_BYTES = 1 << 16

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 from t4tool.convert.source import Source
 from t4tool.dataset.headers import MAX_PCD_FIELDS
-from t4tool.dataset.kinds import Row, are, flatten, shown
 from t4tool.dataset.metainfo import read_metainfo
 from t4tool.errors import DataError
 from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS
+from t4tool.schema.value_types import Row, are, flatten, shown
 
 _USUAL_BYTES = 1 << 14
 _FILES_AT_ONCE = 100

@@ -6,14 +6,14 @@ from functools import cached_property
 from itertools import repeat
 from pathlib import Path
 
-from t4tool.dataset.fields_v0 import V0_AS_WRITTEN, V0_REQUIRED_TABLES, V0_TABLES
 from t4tool.dataset.jsonfile import read_json
-from t4tool.dataset.kinds import Row, shown
 from t4tool.dataset.paths import are_plain_paths, stored_path_fault
 from t4tool.dataset.probing import list_names
 from t4tool.dataset.tables import fault_error, read_table, repeated_tokens, table_path
-from t4tool.dataset.validation import Fault, Reference, dangling, mend_table, references, tokens_of
 from t4tool.errors import DataError, counted, some
+from t4tool.schema.fields_0x import REQUIRED_TABLES_0X, TABLES_0X, TABLES_0X_AS_WRITTEN
+from t4tool.schema.validation import Fault, Reference, dangling, mend_table, references, tokens_of
+from t4tool.schema.value_types import Row, shown
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _STORED_PATHS = ("sample_data", "filename"), ("sample_data", "info_filename"), ("map", "filename")
@@ -51,12 +51,12 @@ class Source:
     def __init__(self, root: Path, notes: Notes) -> None:
         self.root, self.notes = root, notes
         names = set(list_names(root / "annotation"))
-        if lacking := [f"{table}.json" for table in V0_REQUIRED_TABLES if f"{table}.json" not in names]:
+        if lacking := [f"{table}.json" for table in REQUIRED_TABLES_0X if f"{table}.json" not in names]:
             found = f"lacks {some(lacking)}" if names else "no tables here"
             cure = "restore every required table of 0.x (one without rows holds [])"
             raise DataError(f"{root / 'annotation'}: {found}; {cure}")
-        self._tables = {t: self._read(t) if f"{t}.json" in names else [] for t in V0_AS_WRITTEN}
-        for name in sorted(names - {f"{table}.json" for table in V0_AS_WRITTEN}):
+        self._tables = {t: self._read(t) if f"{t}.json" in names else [] for t in TABLES_0X_AS_WRITTEN}
+        for name in sorted(names - {f"{table}.json" for table in TABLES_0X_AS_WRITTEN}):
             if name.lower().endswith(".json") and not name.startswith("."):
                 self._note_unknown_table(name)
         self._check_stored_paths()
@@ -77,8 +77,8 @@ class Source:
     @cached_property
     def loose_ends(self) -> list[str]:
         """Notes on the tokens that lead nowhere, and are carried over since no loader follows them."""
-        notes, tokens = Notes(), {table: tokens_of(self[table]) for table in V0_TABLES}
-        for reference in references(V0_TABLES):
+        notes, tokens = Notes(), {table: tokens_of(self[table]) for table in TABLES_0X}
+        for reference in references(TABLES_0X):
             table, field, targets = reference
             if (table, field) not in _NOT_CARRIED_OVER:
                 known = tokens[targets[0]].union(*map(tokens.__getitem__, targets[1:]))
@@ -89,7 +89,7 @@ class Source:
     def _read(self, table: str) -> list[Row]:
         path = table_path(self.root, table)
         rows: list[Row] = read_table(path)
-        faults, nulled = mend_table(table, rows, V0_AS_WRITTEN[table])
+        faults, nulled = mend_table(table, rows, TABLES_0X_AS_WRITTEN[table])
         if faults:
             raise fault_error(path, faults)
         for field in sorted({fault.field for fault in nulled}):

@@ -14,9 +14,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from t4tool.channel import storage
-from t4tool.dataset.fields_v1 import ASSET_FOLDERS
 from t4tool.dataset.probing import is_folder, is_taken, list_names, target_of
 from t4tool.errors import DataError
+from t4tool.schema.fields_1_0 import ASSET_FOLDERS
 
 _STAGING_NAME = re.compile(r"\.(.*)\.t4tool-[0-9a-f]{16}", re.DOTALL)
 _KEPT_CHARS = 50  # of the target's name, so that the staging name is never too long

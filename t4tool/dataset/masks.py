@@ -3,8 +3,8 @@
 import binascii
 from typing import Any, NamedTuple
 
-from t4tool.dataset.kinds import Row, shown
 from t4tool.native import MAX_MASK_PIXELS, count_mask
+from t4tool.schema.value_types import Row, shown
 
 
 class MaskReading(NamedTuple):

@@ -17,7 +17,7 @@ class Dataset(NamedTuple):
     root: Path  # holds annotation/ and data/
     dataset_id: str
     version: str | None
-    is_v1: bool
+    has_manifest: bool
     passed_over: int = 0  # other versions that were not taken
     unsearched: tuple[str, ...] = ()  # folders beside the versions, where the search stopped
     named_channel: Channel | None = None  # set if the user named just this channel
@@ -219,8 +219,10 @@ class _Search(NamedTuple):
             if isinstance(listing := listed[name], OSError):
                 found.append(Problem(path / name, listing))
                 continue
-            is_v1, passed_over = "manifest.json" in listing.entries, len(names) - len(chosen)
-            found.append(Dataset(path / name, os.path.basename(real), name, is_v1, passed_over, others))
+            has_manifest, passed_over = "manifest.json" in listing.entries, len(names) - len(chosen)
+            found.append(
+                Dataset(path / name, os.path.basename(real), name, has_manifest, passed_over, others)
+            )
             others = ()
         return found
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from t4tool.dataset.fields_v1 import MANIFEST, V1_REQUIRED_TABLES, V1_TABLES, is_supported_version
 from t4tool.dataset.jsonfile import read_json
-from t4tool.dataset.kinds import Row, shown
 from t4tool.dataset.paths import stored_path_fault
-from t4tool.dataset.validation import (
+from t4tool.errors import DataError, counted
+from t4tool.schema.fields_1_0 import MANIFEST, REQUIRED_TABLES_1_0, TABLES_1_0, is_supported_version
+from t4tool.schema.validation import (
     Fault,
     Reference,
     Tables,
@@ -18,7 +18,7 @@ from t4tool.dataset.validation import (
     table_faults,
     tokens_of,
 )
-from t4tool.errors import DataError, counted
+from t4tool.schema.value_types import Row, shown
 
 
 def table_path(root: Path, table: str) -> Path:
@@ -52,7 +52,7 @@ def link_faults(tables: Tables) -> list[Fault]:
     frames, boxes, labels = (tables.get(t, []) for t in ("sample_data", "sample_annotation", "object_ann"))
 
     def lost(table: str, field: str) -> list[Fault]:
-        reference = Reference(table, field, V1_TABLES[table].fields[field].targets)
+        reference = Reference(table, field, TABLES_1_0[table].fields[field].targets)
         return dangling(reference, tables.get(table, []), tokens.get(reference.targets[0], ()))
 
     faults = [f for t, rows in tables.items() if len(tokens[t]) < len(rows) for f in repeated_tokens(t, rows)]
@@ -85,7 +85,7 @@ def read_manifest(root: Path) -> Row:
         raise DataError(f"{path}: schema_version is {shown(version)}, but t4tool reads only 1.x; upgrade it")
     if faults := object_faults(manifest, MANIFEST):
         raise fault_error(path, faults, _cure_for(faults))
-    if lacking := [table for table in V1_REQUIRED_TABLES if table not in manifest["tables"]]:
+    if lacking := [table for table in REQUIRED_TABLES_1_0 if table not in manifest["tables"]]:
         raise DataError(f"{path}: tables does not list {', '.join(lacking)}; mend or restore the file")
     for table, entry in manifest["tables"].items():
         if cause := stored_path_fault(entry["path"]):
@@ -93,13 +93,13 @@ def read_manifest(root: Path) -> Row:
     return manifest
 
 
-def read_v1_tables(root: Path, manifest: Row) -> Tables:
+def read_listed_tables(root: Path, manifest: Row) -> Tables:
     """Read and check the tables that the manifest lists."""
     paths = {table: root / entry["path"] for table, entry in manifest["tables"].items()}
     tables = {}
     for table, path in paths.items():
         tables[table] = read_table(path)
-        if faults := table_faults(table, tables[table], V1_TABLES[table]):
+        if faults := table_faults(table, tables[table], TABLES_1_0[table]):
             raise fault_error(path, faults, _cure_for(faults))
     if faults := link_faults(tables):
         raise fault_error(paths[faults[0].table], faults)

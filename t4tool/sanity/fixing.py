@@ -6,11 +6,11 @@ from typing import Any
 
 from t4tool.dataset.probing import is_link
 from t4tool.errors import DataError
-from t4tool.sanity.ext.keys import keys_given_twice
-from t4tool.sanity.ext.lidarseg import stray_labels
-from t4tool.sanity.files import named
+from t4tool.sanity.reading.files import named
+from t4tool.sanity.reading.keys import keys_given_twice
+from t4tool.sanity.reading.subject import Subject
+from t4tool.sanity.rules.ext130_point_data import stray_labels
 from t4tool.sanity.saving import json_bytes, replacing
-from t4tool.sanity.subject import Subject
 
 
 def number_categories(subject: Subject) -> None:

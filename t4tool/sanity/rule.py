@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from enum import Enum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from t4tool.sanity.subject import Subject
+from t4tool.sanity.reading.subject import Subject
+from t4tool.schema.schemas import T4_0X, T4_1_0, Schema
 
-V0, V1 = "0.x", "1.0"
+Schemas = tuple[Schema, ...]
+ONLY_0X, ONLY_1_0 = (T4_0X,), (T4_1_0,)
+BOTH = *ONLY_0X, *ONLY_1_0
 
 
 class Severity(str, Enum):
@@ -18,11 +20,7 @@ class Severity(str, Enum):
 WARNING = Severity.WARNING
 
 # Gives one reason, as text or as a `Fault`, for each thing that is wrong.
-Check = Callable[["Subject"], Iterable[object]]
-
-
-class Skip(Exception):
-    """A rule lacks its input. The message says which."""
+Check = Callable[[Subject], Iterable[object]]
 
 
 class Rule(NamedTuple):
@@ -31,8 +29,8 @@ class Rule(NamedTuple):
     description: str  # what holds if the rule passes
     check: Check
     severity: Severity = Severity.ERROR
-    only: str | None = None  # V0 or V1, unless it is for both
-    fix: Callable[["Subject"], None] | None = None  # declines with a `DataError`
+    schemas: Schemas = BOTH  # the rule runs on datasets of these
+    fix: Callable[[Subject], None] | None = None  # declines with a `DataError`
 
     @property
     def group(self) -> str:

@@ -4,13 +4,13 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from t4tool.dataset.search import Dataset
-from t4tool.dataset.validation import collector_paused
 from t4tool.errors import DataError
 from t4tool.sanity.catalog import RULES
+from t4tool.sanity.reading.subject import Skip, Subject
 from t4tool.sanity.report import Report, Result, Status
-from t4tool.sanity.rule import V0, V1, Rule, Skip
-from t4tool.sanity.rules.manifest import CHECKSUMS, CHECKSUMS_UNCHECKED, SUPPORTED_VERSION
-from t4tool.sanity.subject import Subject
+from t4tool.sanity.rule import Rule
+from t4tool.sanity.rules.str010_manifest import CHECKSUMS, CHECKSUMS_UNCHECKED, SUPPORTED_VERSION
+from t4tool.schema.validation import collector_paused
 
 
 class Checker(NamedTuple):
@@ -30,7 +30,7 @@ class Checker(NamedTuple):
         rules = [
             CHECKSUMS_UNCHECKED if rule is CHECKSUMS and not self.checksum else rule
             for rule in RULES
-            if rule.only in (None, V1 if subject.is_v1 else V0)
+            if subject.schema in rule.schemas
             and rule.id not in self.excluded
             and rule.group not in self.excluded
         ]

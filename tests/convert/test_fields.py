@@ -2,8 +2,8 @@
 
 import pytest
 
-from t4tool.dataset.fields_v0 import V0_TABLES
-from t4tool.dataset.validation import table_faults
+from t4tool.schema.fields_0x import TABLES_0X
+from t4tool.schema.validation import table_faults
 from tests.convert.v0_dataset import DATA, read_tables
 
 NAN = float("nan")
@@ -56,6 +56,6 @@ def test_verdicts(field):
     row = TABLES[table][0]
     for due, values in zip([[], [True], [False]], VERDICTS[field], strict=True):
         for value in values:
-            faults = table_faults(table, [row] * 1500 + [{**row, key: value}, row], V0_TABLES[table])
+            faults = table_faults(table, [row] * 1500 + [{**row, key: value}, row], TABLES_0X[table])
             assert [fault.tolerated for fault in faults] == due, value
             assert all((fault.row, fault.token) == (1500, row["token"]) for fault in faults)

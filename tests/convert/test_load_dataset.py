@@ -10,8 +10,8 @@ import pytest
 
 from t4tool import DataError, T4Tables, load_dataset
 from t4tool.convert.export import Identity, export_dataset
-from t4tool.dataset.fields_v1 import V1_TABLES
 from t4tool.dataset.search import locate_dataset
+from t4tool.schema.fields_1_0 import TABLES_1_0
 from tests.convert.v0_dataset import DATA
 
 
@@ -30,7 +30,7 @@ def edit(path, change):
 def test_both_formats_load_as_the_same_records(v0, export):
     old, new = load_dataset(export.parent, "3"), load_dataset(str(export.parent))
     assert isinstance(old, T4Tables) and gc.isenabled()
-    assert all(getattr(old, table) == getattr(new, table) for table in V1_TABLES)
+    assert all(getattr(old, table) == getattr(new, table) for table in TABLES_1_0)
     assert old.manifest is None and set(old.notes) < set(new.notes)
     assert (new.manifest.version, new.manifest.capabilities.map) == (4, True)
     assert new.manifest.tables["log"].path == "annotation/log.json"

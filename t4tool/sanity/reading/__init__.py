@@ -1,0 +1,1 @@
+"""Reading the dataset under check. What several rules need is read once and shared."""
