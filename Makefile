@@ -2,8 +2,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+C_FILES := $(sort $(shell find csrc -name '*.[ch]'))
 CORE := t4tool/_core.abi3.so
-CORE_SOURCES := $(wildcard csrc/*.[ch] csrc/*/*.[ch]) csrc/ffi_build.py
+CORE_SOURCES := $(C_FILES) csrc/ffi_build.py
 SOURCES := $(sort $(shell find t4tool launcher -type f ! -name '*.so' ! -path '*/__pycache__/*' ! -path '*/.*'))
 # Named after the list of sources, so that removing one counts as a change.
 SOURCE_LIST := build/sources-$(firstword $(shell echo $(SOURCES) $(CORE_SOURCES) | cksum))

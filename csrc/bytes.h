@@ -1,6 +1,5 @@
 /* Unaligned little-endian words, and counting with their bits. */
-#ifndef T4_BYTES_H
-#define T4_BYTES_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -8,13 +7,6 @@
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "t4tool needs a little-endian CPU"
-#endif
-
-/* Marks plain C that is worth compiling a second time for newer x86-64 CPUs. The loader picks one. */
-#if defined(__x86_64__) && defined(__GLIBC__) && __GNUC__ >= 12
-#define HOT __attribute__((target_clones("default", "arch=x86-64-v3"), flatten))
-#else
-#define HOT __attribute__((flatten))
 #endif
 
 static inline uint32_t load32(const uint8_t *bytes) {
@@ -70,5 +62,3 @@ static inline size_t match_start(const uint8_t *content, size_t position, size_t
 static inline size_t hash(uint64_t key, unsigned n_bits) {
     return (size_t)(key * 0x9E3779B97F4A7C15u >> (64 - n_bits));
 }
-
-#endif

@@ -1,7 +1,7 @@
 # Checks of the C core on its own, included by the Makefile. Builds must agree on every byte they write.
 C_BUILD := build/c
-C_TRIAL := $(wildcard csrc/*.c) tests/c/trial.c
-C_INPUTS := $(wildcard csrc/*.[ch] tests/c/*.[ch]) csrc/checks.mk
+C_TRIAL := $(filter-out csrc/dense/%,$(filter %.c,$(CORE_SOURCES))) tests/c/trial.c
+C_INPUTS := $(CORE_SOURCES) $(wildcard tests/c/*.[ch]) csrc/checks.mk
 C_FLAGS := -std=c99 -g -Icsrc -Werror -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wvla -Wmissing-prototypes
 C_SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 AARCH64_CC ?= aarch64-linux-gnu-gcc
@@ -36,4 +36,4 @@ fuzz:
 		-lzstd -o $(C_BUILD)/fuzz
 	cd $(C_BUILD) && ./fuzz -max_total_time=$(FUZZ_SECONDS) -max_len=200 -len_control=0 -print_final_stats=1 corpus
 
-include csrc/dense/checks.mk
+include csrc/dense/dense_checks.mk

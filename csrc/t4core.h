@@ -8,8 +8,7 @@
  * after point. Its PLANES are runs of `n_points` bytes, column after column: four for a T4_F4S
  * column (byte 0 of every value, then bytes 1, 2 and 3), one for a T4_U1 or T4_I1 column.
  */
-#ifndef T4CORE_H
-#define T4CORE_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -84,5 +83,3 @@ typedef struct {
 /* Adds up the runs of a COCO run-length string. Safe on any bytes. `pixels` counts only if it is sound,
  * and then every run is from 0 to T4_MAX_MASK_PIXELS. */
 t4_mask_status t4_count_mask(const uint8_t *string, size_t string_bytes, t4_mask_pixels *pixels);
-
-#endif

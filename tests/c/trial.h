@@ -1,6 +1,5 @@
 /* One trial of every entry point of the core, on a frame that any bytes describe. */
-#ifndef TRIAL_H
-#define TRIAL_H
+#pragma once
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,5 +17,3 @@ typedef struct {
 
 /* Aborts unless the kernels agree and rows come back. Buffers fit exactly, for sanitizers to guard. */
 outcome run_trial(const uint8_t *recipe, size_t recipe_bytes);
-
-#endif

@@ -1,6 +1,5 @@
 /* Trials of the dense codec. Buffers fit exactly, for sanitizers to guard. Run from the project's root. */
-#ifndef DENSE_TRIAL_H
-#define DENSE_TRIAL_H
+#pragma once
 
 #include "../trial.h"
 
@@ -22,5 +21,3 @@ Buffer encode_rows(Buffer rows, size_t n_columns);
 /* The same for a frame that any bytes describe, as pieces of the golden frames that are spoilt in some way.
  */
 Buffer encode_recipe(const uint8_t *recipe, size_t size);
-
-#endif
