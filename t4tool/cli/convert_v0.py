@@ -72,7 +72,7 @@ class _Job(NamedTuple):
 
 
 def _names_one_dataset(args: argparse.Namespace) -> bool:
-    """The layout depends on what was named, and not on how many datasets a tree happens to hold."""
+    """Tell whether the path is one dataset, rather than a tree, even one that holds a single dataset."""
     if len(args.paths) > 1 or args.all_versions or args.shard:
         return False
     try:

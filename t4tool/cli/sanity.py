@@ -82,7 +82,7 @@ class _Search(Search):
 
 
 def _names_one_dataset(args: argparse.Namespace, datasets: list[Dataset]) -> bool:
-    """The output's shape depends on what was named, and not on how many datasets a tree happens to hold."""
+    """Tell whether the path is one dataset, rather than a tree, even one that holds a single dataset."""
     if len(args.paths) > 1 or args.all_versions or args.shard or len(datasets) > 1:
         return False
     named = Path(args.paths[0])

@@ -23,10 +23,9 @@ class Camera(NamedTuple):
     distortion_model: DistortionModel
 
 
-def describe_cameras(
-    source: Source, calibrations: list[Row], frames: dict[str, list[Row]]
-) -> dict[str, Camera]:
-    """Describe the calibrations by token, but for those whose image size nothing shows."""
+def describe_cameras(source: Source, frames: dict[str, list[Row]]) -> dict[str, Camera]:
+    """Describe each camera calibration, by its token. One whose image size is unknown is left out."""
+    calibrations = source.calibrations("camera")
     own_sizes = {c["token"]: _size(source, c, frames[c["token"]]) for c in calibrations if frames[c["token"]]}
     channel_sizes = {
         source.channel_of(c): own_sizes[c["token"]] for c in reversed(calibrations) if c["token"] in own_sizes

@@ -1,26 +1,108 @@
-"""The parts of 0.x labels that take more than copying: masks, origins and links to the map."""
+"""The tables of labels: 3D boxes, 2D boxes and surfaces with their masks, and keypoints."""
 
-import re
 from typing import NamedTuple
 
 from t4tool.convert.cameras import Camera
-from t4tool.convert.source import Source
+from t4tool.convert.source import Source, carried_over
+from t4tool.convert.vocabulary import convert_visibility
 from t4tool.dataset.masks import clean_counts, read_mask
-from t4tool.schema.value_types import Row, shown
+from t4tool.schema.validation import tokens_of
+from t4tool.schema.value_types import Row
 
-_WAY_ID = re.compile(r"\s*-?[0-9]{1,19}\s*")
-_WAY_LINKS = {"traffic_light": "primitive_id", "traffic_light_instance_map": "traffic_light_linestring_id"}
 _MANUAL = {"annotation_type": "manual", "provenance": None, "confidence": None}
 
 
 class Shape(NamedTuple):
-    """A mask that has pixels, as 1.0 stores it, and its label's box: the stated one, or else the mask's."""
+    """A mask that has pixels, in its 1.0 form, and the label's box. If none is stated, that is the mask's."""
 
     mask: Row
-    box: list[float]
+    bbox: list[float]
 
 
-def origin_fields(label: Row) -> Row:
+def convert_sample_annotation(source: Source) -> list[Row]:
+    boxes, levels = source["sample_annotation"], tokens_of(convert_visibility(source))
+    known = tokens_of(source["visibility"]) | {""}
+    source.notes.about_rows(
+        "sample_annotation",
+        [box for box in boxes if box["visibility_token"] not in known],
+        "visibility_token is null in {}, where it led nowhere.",
+    )
+    return [
+        {
+            "token": box["token"],
+            "sample_token": box["sample_token"],
+            "instance_token": box["instance_token"],
+            "attribute_tokens": box["attribute_tokens"],
+            "visibility_token": box["visibility_token"] if box["visibility_token"] in levels else None,
+            "translation": box["translation"],
+            "size": box["size"],
+            "rotation": box["rotation"],
+            "velocity": box.get("velocity"),
+            "acceleration": box.get("acceleration"),
+            "num_lidar_pts": box["num_lidar_pts"],
+            "num_radar_pts": box["num_radar_pts"],
+            "next": box["next"] or None,
+            "prev": box["prev"] or None,
+            **_origin_fields(box),
+        }
+        for box in boxes
+    ]
+
+
+def convert_objects(source: Source, cameras: dict[str, Camera]) -> list[Row]:
+    labels, rows = source["object_ann"], []
+    for label, shape in zip(labels, _read_shapes(source, "object_ann", labels, cameras), strict=True):
+        if not (box := shape.bbox if shape else label.get("bbox")):
+            raise source.error("object_ann", label, "bbox", "is empty, and so is the mask")
+        rows.append(
+            {
+                "token": label["token"],
+                "sample_data_token": label["sample_data_token"],
+                "instance_token": label["instance_token"],
+                "category_token": label["category_token"],
+                "attribute_tokens": label["attribute_tokens"],
+                "bbox": box,
+                "mask": shape.mask if shape else None,
+                "orientation": label.get("orientation"),
+                "number": label.get("number"),
+                **_origin_fields(label),
+            }
+        )
+    return rows
+
+
+def convert_surfaces(source: Source, cameras: dict[str, Camera]) -> list[Row]:
+    labels = [label for label in source["surface_ann"] if label["category_token"]]
+    blank = [label for label in source["surface_ann"] if not label["category_token"]]
+    shapes = _read_shapes(source, "surface_ann", labels, cameras)
+    objects, rows, empty = tokens_of(source["object_ann"]), [], []
+    for label, shape in zip(labels, shapes, strict=True):
+        if shape is None:
+            empty.append(label)
+            continue
+        if label["token"] in objects:
+            cause = "is also that of an object_ann row, and 1.0 keeps both in one table"
+            raise source.error("surface_ann", label, "token", cause, "give one a new token")
+        for field in "token", "sample_data_token":
+            if not label[field]:
+                raise source.error("surface_ann", label, field, "is empty")
+        changed: Row = {"instance_token": None, "attribute_tokens": [], "orientation": None, "number": None}
+        rows.append(carried_over("object_ann", label, **changed, **shape._asdict(), **_origin_fields(label)))
+    source.notes.about_rows("surface_ann", blank, "Left out {} with an empty category_token.")
+    source.notes.about_rows("surface_ann", empty, "Left out {} whose mask is null or has no pixels.")
+    return rows
+
+
+def convert_keypoint(source: Source) -> list[Row]:
+    labels = source["keypoint"]
+    empty = [label for label in labels if not label["keypoints"]]
+    source.notes.about_rows("keypoint", empty, "Left out {} with no keypoints.")
+    return [
+        carried_over("keypoint", label, **_origin_fields(label)) for label in labels if label["keypoints"]
+    ]
+
+
+def _origin_fields(label: Row) -> Row:
     if not label.get("automatic_annotation"):
         return _MANUAL
     models = label.get("autolabel_metadata") or []
@@ -31,7 +113,7 @@ def origin_fields(label: Row) -> Row:
     }
 
 
-def read_shapes(
+def _read_shapes(
     source: Source, table: str, labels: list[Row], cameras: dict[str, Camera]
 ) -> list[Shape | None]:
     """Check the labels' masks. Return each one's shape, or None if it has no pixels."""
@@ -65,22 +147,3 @@ def _image_sizes(source: Source, cameras: dict[str, Camera]) -> dict[str, list[i
         elif camera := cameras.get(frame["calibrated_sensor_token"]):
             sizes[frame["token"]] = [camera.height, camera.width]
     return sizes
-
-
-def way_ids(source: Source) -> dict[str, int]:
-    """Return the ID of each traffic light's way in the map, by instance token. The last word wins."""
-    instances, ids = {instance["token"] for instance in source["instance"]}, {}
-    for table, field in _WAY_LINKS.items():
-        without_id, without_instance = [], []
-        for row in source[table]:
-            if row.get(field) in (None, ""):
-                without_id.append(row["instance_token"])
-            elif not _WAY_ID.fullmatch(str(row[field])):
-                raise source.error(table, row, field, f"is {shown(row[field])}, not the decimal ID of a way")
-            elif row["instance_token"] in instances:
-                ids[row["instance_token"]] = int(row[field])
-            else:
-                without_instance.append(row["instance_token"])
-        source.notes.about(without_id, f"Skipped the {table} rows without a {field}, for the instances {{}}.")
-        source.notes.about(without_instance, f"Skipped the {table} rows whose instance is absent: {{}}.")
-    return ids

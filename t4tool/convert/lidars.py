@@ -27,9 +27,9 @@ class Lidar(NamedTuple):
     source_channels: tuple[str, ...] = ()
 
 
-def describe_lidars(
-    source: Source, calibrations: list[Row], frames: dict[str, list[Row]]
-) -> dict[str, Lidar]:
+def describe_lidars(source: Source, frames: dict[str, list[Row]]) -> dict[str, Lidar]:
+    """Describe each LiDAR calibration, by its token. `frames` has the frames of each calibration."""
+    calibrations = source.calibrations("lidar")
     lidars: dict[str, Lidar] = {}
     merged: dict[str, Lidar] = {}  # by sensor token: those whose points lie in another channel's frames
     for calibration in calibrations:
@@ -51,7 +51,7 @@ def describe_lidars(
 
 
 def channels_of(source: Source, frames: list[Row]) -> dict[Channel, list[str]]:
-    """Group the names of the frames that a pack could hold by their channel."""
+    """Return the file names of the `.pcd.bin` frames, by the channel folder that they are in."""
     names: dict[str, list[str]] = {}
     for frame in frames:
         if frame["filename"].endswith(FRAME_SUFFIX):

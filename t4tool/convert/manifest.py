@@ -21,7 +21,7 @@ class Identity(NamedTuple):
 
 
 def new_manifest(source_root: Path, identity: Identity, tables: Tables) -> Row:
-    """Return the manifest for `tables`, which lists no files yet and has only its own note."""
+    """Return the manifest for `tables`. The caller still has to add the files and the conversion's notes."""
     ends = [end(tables["sample"], key=itemgetter("timestamp")) for end in (min, max) if tables["sample"]]
     record_start, record_end = [_time_text(sample_time(source_root, sample)) for sample in ends] or ["", ""]
     return {

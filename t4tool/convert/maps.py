@@ -1,15 +1,17 @@
-"""The lanelet2 map's file and its projection."""
+"""The map table: the lanelet2 file, its hash and its projection."""
 
 from contextlib import suppress
+from copy import deepcopy
 from math import isfinite
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from t4tool.convert.source import Source
-from t4tool.dataset.files import read_bytes
+from t4tool.convert.source import Source, carried_over
+from t4tool.dataset.files import file_sha256, read_bytes
 from t4tool.dataset.paths import DEFAULT_MAP_FILE
 from t4tool.errors import DataError
 from t4tool.schema.fields_1_0 import PROJECTOR_TYPES
+from t4tool.schema.validation import tokens_of
 from t4tool.schema.value_types import Row, one_of
 
 PROJECTOR_FILE = "map/map_projector_info.yaml"
@@ -20,15 +22,36 @@ MAX_YAML_ALIASES = 12  # merge keys can double the work with each
 _LOCAL_TYPES = "Local", "LocalCartesian"  # valid in Autoware, but not in 1.0
 
 
-class Projector(NamedTuple):
-    type: str | None
-    mgrs_grid: str | None
-    latitude: float | None
-    longitude: float | None
-    altitude: float | None
+def lanelet_maps(source: Source) -> list[Row]:
+    """Return the 0.x map rows that have a lanelet2 file, with its path as their `filename`."""
+    return [row | {"filename": name} for row in source["map"] if (name := _lanelet_file(source, row))]
 
 
-def lanelet_file(source: Source, row: Row) -> str | None:
+def map_of_each_log(source: Source, maps: list[Row]) -> dict[str, str]:
+    """Return the map's token by the log's token. A log that several maps list belongs to the last."""
+    logs = tokens_of(source["log"])
+    return {log: row["token"] for row in maps for log in row["log_tokens"] if log in logs}
+
+
+def convert_map(source: Source, maps: list[Row]) -> list[Row]:
+    projector, map_of = _read_projector(source) if maps else None, map_of_each_log(source, maps)
+    hashes = {name: file_sha256(source.root / name) for name in {row["filename"] for row in maps}}
+    return [
+        carried_over(
+            "map",
+            source.placeholders("map"),
+            token=row["token"],
+            log_tokens=[log for log in dict.fromkeys(row["log_tokens"]) if map_of.get(log) == row["token"]],
+            format="lanelet2_osm",
+            filename=row["filename"],
+            sha256=hashes[row["filename"]],
+            projector=deepcopy(projector),
+        )
+        for row in maps
+    ]
+
+
+def _lanelet_file(source: Source, row: Row) -> str | None:
     """Return the stored path of a 0.x map row's lanelet2 file. If it has none, note why."""
     filename: str = row["filename"] or DEFAULT_MAP_FILE
     path = source.root / filename
@@ -44,7 +67,7 @@ def lanelet_file(source: Source, row: Row) -> str | None:
     return None
 
 
-def read_projector(source: Source) -> Projector:
+def _read_projector(source: Source) -> Row:
     path = source.root / PROJECTOR_FILE
 
     def refusal(key: str, value: object, expected: str) -> DataError:
@@ -79,7 +102,8 @@ def read_projector(source: Source) -> Projector:
         projector_type = None
     elif projector_type not in (None, *PROJECTOR_TYPES):
         raise refusal("projector_type", projector_type, known.expected)
-    return Projector(projector_type, grid, *map(coordinate, ("latitude", "longitude", "altitude")))
+    position = {key[:3]: coordinate(key) for key in ("latitude", "longitude", "altitude")}
+    return {"type": projector_type, "mgrs_grid": grid, "origin": position}
 
 
 def _read_yaml(path: Path) -> Any:

@@ -12,6 +12,7 @@ from t4tool.dataset.probing import list_names
 from t4tool.dataset.tables import fault_error, read_table, repeated_tokens, table_path
 from t4tool.errors import DataError, counted, some
 from t4tool.schema.fields_0x import REQUIRED_TABLES_0X, TABLES_0X, TABLES_0X_AS_WRITTEN
+from t4tool.schema.fields_1_0 import TABLES_1_0
 from t4tool.schema.validation import Fault, Reference, dangling, mend_table, references, tokens_of
 from t4tool.schema.value_types import Row, shown
 
@@ -26,7 +27,7 @@ _NOT_CARRIED_OVER = {
 
 
 class Notes:
-    """Sentences for the user, each one once."""
+    """What the user is told about a conversion, in order and without repeats."""
 
     def __init__(self) -> None:
         self.sentences: dict[str, None] = {}
@@ -46,10 +47,10 @@ class Notes:
 
 
 class Source:
-    """`source[table]` gives rows in which every known field is sound. One that may be null may be absent."""
+    """`source[table]` gives rows whose known fields are valid. A key that may be null may be absent."""
 
-    def __init__(self, root: Path, notes: Notes) -> None:
-        self.root, self.notes = root, notes
+    def __init__(self, root: Path, notes: Notes, fallbacks: Row) -> None:
+        self.root, self.notes, self.fallbacks = root, notes, fallbacks
         names = set(list_names(root / "annotation"))
         if lacking := [f"{table}.json" for table in REQUIRED_TABLES_0X if f"{table}.json" not in names]:
             found = f"lacks {some(lacking)}" if names else "no tables here"
@@ -74,9 +75,18 @@ class Source:
     def channel_of(self, calibration: Row) -> str:
         return str(self.sensors[calibration["sensor_token"]]["channel"])
 
+    def calibrations(self, modality: str) -> list[Row]:
+        rows = self["calibrated_sensor"]
+        return [row for row in rows if self.sensors[row["sensor_token"]]["modality"] == modality]
+
+    def placeholders(self, table: str) -> Row:
+        """Return the fallbacks for the fields of a 1.0 table."""
+        keys = TABLES_1_0[table].fields
+        return {key: self.fallbacks[f"{table}.{key}"] for key in keys if f"{table}.{key}" in self.fallbacks}
+
     @cached_property
-    def loose_ends(self) -> list[str]:
-        """Notes on the tokens that lead nowhere, and are carried over since no loader follows them."""
+    def dangling_token_notes(self) -> list[str]:
+        """Notes on the tokens that name no record, but are carried over because no loader follows them."""
         notes, tokens = Notes(), {table: tokens_of(self[table]) for table in TABLES_0X}
         for reference in references(TABLES_0X):
             table, field, targets = reference
@@ -118,6 +128,11 @@ class Source:
             raise fault_error(table_path(self.root, target), faults)
         if faults := dangling(Reference(table, field, (target,)), self[table], tokens_of(self[target])):
             raise fault_error(table_path(self.root, table), faults)
+
+
+def carried_over(table: str, row: Row, /, **changed: object) -> Row:
+    """Return a row of the 1.0 `table`. A field that is not `changed` has its value in `row`, or else null."""
+    return {key: row.get(key) for key in TABLES_1_0[table].fields} | changed
 
 
 def sample_time(root: Path, sample: Row) -> datetime:

@@ -13,7 +13,7 @@ _CHUNK_BYTES = 1 << 20
 
 
 @contextmanager
-def open_regular(path: Path) -> Iterator[BinaryIO]:
+def open_regular(path: Path | str) -> Iterator[BinaryIO]:
     """Open a file for reading, without waiting for ever on a named pipe."""
     with naming(path), open(path, "rb", opener=lambda p, flags: os.open(p, flags | os.O_NONBLOCK)) as file:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
@@ -21,7 +21,7 @@ def open_regular(path: Path) -> Iterator[BinaryIO]:
         yield file
 
 
-def read_bytes(path: Path, max_bytes: int) -> bytes:
+def read_bytes(path: Path | str, max_bytes: int) -> bytes:
     with open_regular(path) as file:
         if os.fstat(file.fileno()).st_size > max_bytes:
             raise DataError(f"{path}: over the limit of {max_bytes:,} bytes; check that it is the right file")

@@ -10,7 +10,7 @@ from t4tool.errors import DataError
 MAX_JSON_BYTES = 4 << 30
 
 
-def parse_json(content: bytes, path: Path) -> Any:
+def parse_json(content: bytes, path: Path | str) -> Any:
     """Parse `content`, which came from `path` and may have a byte order mark."""
     try:
         return json.loads(content)
@@ -20,5 +20,5 @@ def parse_json(content: bytes, path: Path) -> Any:
         raise DataError(f"{path}: not valid JSON ({error}); mend or restore the file") from None
 
 
-def read_json(path: Path, max_bytes: int = MAX_JSON_BYTES) -> Any:
+def read_json(path: Path | str, max_bytes: int = MAX_JSON_BYTES) -> Any:
     return parse_json(read_bytes(path, max_bytes), path)

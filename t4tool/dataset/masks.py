@@ -26,7 +26,7 @@ def clean_counts(counts: str) -> str:
 
 
 def read_mask(mask: Row) -> MaskReading:
-    """Read an object whose `size` and `counts` may hold anything."""
+    """Check a mask's `size` and `counts`, which may be any JSON values, and decode the base64."""
     size, counts = mask.get("size"), mask.get("counts")
     height, width = size if type(size) is list and len(size) == 2 else (None, None)
     if type(height) is not int or type(width) is not int or height < 0 or width < 0:

@@ -46,49 +46,50 @@ class Metainfo(NamedTuple):
         return None
 
 
-def read_metainfo(path: Path) -> Metainfo | None:
-    """Read a metainfo file. One that is absent counts as none."""
+def read_metainfo(path: Path | str) -> Metainfo | None:
+    """Read a metainfo file, or return None if there is no such file."""
     try:
         document = read_json(path, MAX_METAINFO_BYTES)
     except (FileNotFoundError, NotADirectoryError):
         return None
     try:
-        document = _of_type(dict, "an object", document, "the content")
-        width = document.get("num_pts_feats")
-        sources = _of_type(list, "a list", document.get("sources") or [], "sources")
-        return Metainfo(
-            _stamp(document),
-            [_source(_of_type(dict, "an object", source, "a source")) for source in sources],
-            None if width is None else _count(document, "num_pts_feats"),
-        )
+        metainfo = parse_metainfo(document)
+        for source in metainfo.sources:
+            if type(source.sensor_token) is not str and source.sensor_token is not None:
+                raise DataError("sensor_token is not text")
     except DataError as cause:
         raise DataError(f"{path}: {cause}; mend or restore this metainfo file") from None
+    return metainfo
 
 
-def _source(source: dict[str, Any]) -> Source:
+def parse_metainfo(document: Any) -> Metainfo:
+    """Turn the JSON value of a metainfo file into a `Metainfo`. Sensor tokens are taken as they are."""
+    if type(document) is not dict:
+        raise DataError("the content is not an object")
+    if type(sources := document.get("sources") or []) is not list:
+        raise DataError("sources is not a list")
+    width = None if document.get("num_pts_feats") is None else _count(document, "num_pts_feats")
+    return Metainfo(_stamp(document), list(map(_source, sources)), width)
+
+
+def _source(source: Any) -> Source:
+    if type(source) is not dict:
+        raise DataError("a source is not an object")
     token = source.get("sensor_token")
-    if token is not None:
-        _of_type(str, "text", token, "sensor_token")
     return Source(token, _count(source, "idx_begin"), _count(source, "length"), _stamp(source))
 
 
 def _stamp(parent: dict[str, Any]) -> Stamp | None:
     stamp = parent.get("stamp")
-    if isinstance(stamp, dict) and type(stamp.get("sec")) is int and type(stamp.get("nanosec")) is int:
-        return Stamp(stamp["sec"], stamp["nanosec"])
+    if type(stamp) is dict and type(sec := stamp.get("sec")) is type(nanosec := stamp.get("nanosec")) is int:
+        return Stamp(sec, nanosec)
     return None
 
 
 def _count(parent: dict[str, Any], key: str) -> int:
     value = parent.get(key)
-    if isinstance(value, float) and value.is_integer():
+    if type(value) is float and value.is_integer():
         value = int(value)
     if type(value) is not int or value < 0:
         raise DataError(f"{key} is {value!r:.40}, not a whole number from 0")
-    return value
-
-
-def _of_type(kind: type, kind_name: str, value: object, what: str) -> Any:
-    if not isinstance(value, kind):
-        raise DataError(f"{what} is not {kind_name}")
     return value

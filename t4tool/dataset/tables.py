@@ -1,4 +1,4 @@
-"""Accepting or refusing a whole set of 1.0 tables, whether they were read from files or converted."""
+"""Reading table files and the 1.0 manifest, and checking the links between 1.0 tables."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -26,7 +26,7 @@ def table_path(root: Path, table: str) -> Path:
 
 
 def read_table(path: Path) -> Any:
-    """Parse a table that has to be there, so that a missing file is a fault in the data."""
+    """Parse a table that the dataset must have. A missing file raises `DataError`."""
     try:
         return read_json(path)
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
@@ -44,9 +44,9 @@ def repeated_tokens(table: str, rows: list[Row]) -> list[Fault]:
 
 
 def link_faults(tables: Tables) -> list[Fault]:
-    """Find what would stop or mislead a loader, in 1.0 tables whose fields are sound.
+    """Return the repeated tokens, and the tokens that a loader follows but that name no record.
 
-    That is a repeated token, or one that leads nowhere on the way from a label or from a key frame.
+    The fields of the 1.0 `tables` must have been validated.
     """
     tokens = {table: tokens_of(rows) for table, rows in tables.items()}
     frames, boxes, labels = (tables.get(t, []) for t in ("sample_data", "sample_annotation", "object_ann"))

@@ -35,7 +35,7 @@ def number_categories(subject: Subject) -> None:
 
 
 def _completed(indices: list[Any]) -> list[Any]:
-    """Leave each index with its first holder. The others get their position, or else the lowest free one."""
+    """Return distinct indices. The first row with an index keeps it; others get their position if free."""
     holders: dict[Any, int] = {}
     for position, index in enumerate(indices):
         if index is not None:
@@ -47,7 +47,7 @@ def _completed(indices: list[Any]) -> list[Any]:
 
 
 def _require_same_labels(subject: Subject, distinct_indices: list[Any]) -> None:
-    """A label keeps its meaning only if it is the index of exactly one category already."""
+    """Refuse the fix unless each lidarseg label is already the index of exactly one category."""
     lidarseg, cure = subject.table("lidarseg"), "set the indices by hand"
     if lidarseg.damage or len(lidarseg.rows) < lidarseg.n_records:
         raise DataError(f"{lidarseg.file} cannot be read, and its labels may depend on the indices; {cure}")

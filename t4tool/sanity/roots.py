@@ -1,4 +1,4 @@
-"""Where t4sanity would look, in the cases where the search for datasets finds nothing or something else."""
+"""Choosing a data root as t4sanity does, for a named folder in which the search found no version."""
 
 import os
 from pathlib import Path
@@ -8,7 +8,7 @@ from t4tool.dataset.search import Dataset, dataset_at, is_version_name
 
 
 def assumed_dataset(folder: Path, revision: str | None) -> Dataset:
-    """Take `folder` for a dataset. The revision or the highest number is its root, whatever that holds."""
+    """Treat `folder` as a dataset, whose root is `revision` or else the highest number, even if empty."""
     if revision is None:
         versions = [name for name in list_names(folder) if is_version_name(name) and is_folder(folder / name)]
         if not versions:

@@ -293,11 +293,7 @@ _DIFFERENCES: dict[str, dict[str, Field]] = {
     },
     "scene": {"nbr_samples": _COUNT},
     "visibility": {"level": Field(Nullable(TEXT)), "description": _optional(TEXT)},
-    "object_ann": {
-        "bbox": Field(_BOX_OR_NONE, None),
-        "mask": _ANY_MASK,
-        **_ORIGIN,
-    },
+    "object_ann": {"bbox": Field(_BOX_OR_NONE, None), "mask": _ANY_MASK, **_ORIGIN},
     "surface_ann": {  # a filler row may be blank throughout
         **dict.fromkeys(("token", "sample_data_token", "category_token"), Field(TEXT)),
         "mask": _ANY_MASK,

@@ -36,7 +36,7 @@ def _class_name(key: str) -> str:
 
 
 def _blocks(name: str, value_type: ValueType) -> dict[str, Record]:
-    """Name `value_type`, if it is an object with known keys, and each such object within it."""
+    """Return each `Record` in `value_type`, itself included, by the name of its class."""
     match value_type:
         case Nullable(inner) | ListOf(inner) | MapOf(_, inner):
             return _blocks(name, inner)
@@ -74,7 +74,7 @@ def __getattr__(name: str) -> type:
 
 
 def _build(name: str, value_type: ValueType, values: Column) -> Column:
-    """Turn the objects in a column of sound values into records."""
+    """Turn the objects in a column of valid values into records."""
     if not values or not _blocks(name, value_type):
         return values
     match value_type:

@@ -26,7 +26,7 @@ _ROWS_AT_ONCE = 1000  # which stay in the CPU's cache from column to column
 
 
 class Fault(NamedTuple):
-    """Something wrong in a table. `str(fault)` says where and what, but for the file."""
+    """Something wrong in a table. `str(fault)` names the table, row, field and cause, but not the file."""
 
     table: str
     row: int | None  # from 0; None if the fault is not in one row
@@ -43,7 +43,7 @@ class Fault(NamedTuple):
 
     @property
     def key(self) -> str:
-        """The row's own key under which the fault lies."""
+        """The first part of `field`, such as "mask" for "mask.size[0]"."""
         return self.field.partition(".")[0].partition("[")[0]
 
     def __str__(self) -> str:
@@ -56,9 +56,9 @@ class Fault(NamedTuple):
 
 
 class collector_paused:
-    """Tables hold no cycles, but the garbage collector would search them again and again as they grow.
+    """Context that pauses the garbage collector, which would search growing tables for cycles many times.
 
-    A generator would allocate as it ends, and so start that search before the caller has dropped anything.
+    It is a class because a generator allocates as it ends, which starts a search before tables are freed.
     """
 
     def __enter__(self) -> None:
@@ -92,7 +92,7 @@ def object_faults(document: Any, fields: Record, name: str = "manifest") -> list
 
 
 def mend_table(table: str, rows: Any, fields: Record) -> tuple[list[Fault], list[Fault]]:
-    """Read a table leniently, in place: fill in defaults but null, and respell what has only one meaning.
+    """Read a table leniently, in place: fill in defaults other than null, and correct clear misspellings.
 
     Return the faults that remain, and those of the optional values that were not finite and are now null.
     """

@@ -25,7 +25,7 @@ _EXACT_FLOATS = 2**53
 
 class Flaw(NamedTuple):
     position: int  # in the column
-    keys: tuple[str | int, ...]  # the way into the value
+    keys: tuple[str | int, ...]  # the keys and positions that lead to the flaw, within the value
     cause: str
     tolerated: bool = False  # t4-devkit's loader takes the value all the same
     non_finite: bool = False  # NaN or infinity is all that is wrong
@@ -42,7 +42,7 @@ def shown(value: object) -> str:
 
 
 def are(values: Iterable[object], *types: type) -> bool:
-    """Tell whether all values have exactly one of `types`, so that a bool is no int. Put the usual first."""
+    """Tell whether all values have exactly one of `types`; a bool is no int. Give the likeliest first."""
     found = list(map(type, values))
     return found.count(types[0]) == len(found) or set(found).issubset(types)
 
@@ -77,11 +77,11 @@ class ValueType:
         raise NotImplementedError
 
     def mend(self, value: Any) -> Any:
-        """Return the proper spelling of a flawed value whose meaning is beyond doubt, else the value."""
+        """Correct a flawed value if its meaning is clear, such as 1.0 for 1. Else return it unchanged."""
         return value
 
     def flaws_among(self, values: Column, chosen: Iterable[object]) -> list[Flaw]:
-        """The flaws of the chosen values, with their positions among all."""
+        """Check only the values for which `chosen` is true. Positions still count all of `values`."""
         chosen = list(chosen)
         flaws = self.flaws(list(compress(values, chosen)))
         positions = list(compress(count(), chosen)) if flaws else []
@@ -90,7 +90,7 @@ class ValueType:
 
 @dataclass(frozen=True)
 class Plain(ValueType):
-    """A value that is right or wrong as a whole."""
+    """A type that is checked by one test, so that its flaws do not point to a part of the value."""
 
     expected: str
     all_fit: Callable[[Column], bool]
@@ -155,7 +155,7 @@ class ListOf(_Container):
 
 @dataclass(frozen=True)
 class MapOf(_Container):
-    """An object whose keys are data."""
+    """An object with arbitrary keys, whose values all have one type."""
 
     key: ValueType
     value: ValueType
@@ -291,7 +291,7 @@ def is_flat_list(value: object, *lengths: int) -> bool:
 
 
 def vector(length: int) -> Plain:
-    """t4-devkit checks only the length of one."""
+    """A list of `length` numbers. t4-devkit checks only the length, so other items are tolerated."""
     return Plain(
         f"a list of {length} numbers",
         lambda values: are_vectors(values, length),

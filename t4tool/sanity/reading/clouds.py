@@ -6,15 +6,10 @@ from collections import Counter
 from typing import NamedTuple
 
 from t4tool.dataset.headers import read_pcd_header
-from t4tool.dataset.metainfo import Metainfo, Source
+from t4tool.dataset.metainfo import Metainfo, parse_metainfo
 from t4tool.errors import DataError
 from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS
-from t4tool.sanity.reading.frames import (
-    Frame,
-    frames_with_files,
-    is_image,
-    of_sensor,
-)
+from t4tool.sanity.reading.frames import Frame, frames_with_files, is_image, of_sensor
 from t4tool.sanity.reading.metainfos import first_faults, metainfo_documents
 from t4tool.sanity.reading.packs import packs_of
 from t4tool.sanity.reading.subject import Subject, once
@@ -45,10 +40,7 @@ def _metainfos(subject: Subject) -> dict[str, Metainfo | str]:
     documents = metainfo_documents(subject) if subject.schema.has("sample_data", "info_filename") else {}
     found = dict[str, Metainfo | str](first_faults(documents, _METAINFO_VALUES))
     for name in documents.keys() - found.keys():
-        sources = [
-            Source(None, s["idx_begin"], s["length"], None) for s in documents[name].get("sources", ())
-        ]
-        found[name] = Metainfo(None, sources, documents[name].get("num_pts_feats"))
+        found[name] = parse_metainfo(documents[name])
     return found
 
 

@@ -55,14 +55,14 @@ class Files:
         return not isinstance(found, str) and stat.S_ISDIR(found.st_mode)
 
     def size(self, stored: str) -> int | None:
-        """The size of a regular file whose path stays in the data root. No other is worth opening."""
+        """Return a file's size, or None unless it is a regular file whose path stays in the data root."""
         found = self._status(stored)
         if isinstance(found, str) or not stat.S_ISREG(found.st_mode) or stored_path_fault(stored):
             return None
         return found.st_size
 
     def explain(self, error: DataError | OSError) -> str:
-        """Word an error as a reason, which names files from the data root."""
+        """Return an error's message for a report, with paths relative to the data root."""
         if isinstance(error, OSError):
             return f"{error.filename}: cannot be read ({error.strerror})".removeprefix(self._prefix)
         return str(error).removeprefix(self._prefix)

@@ -11,7 +11,7 @@ IMAGE_FORMATS = "jpg", "png"
 
 
 class Frame(NamedTuple):
-    """A value is None if it is unknown or unsound."""
+    """A value is None if it is unknown or invalid."""
 
     position: int
     token: str | None
@@ -74,5 +74,5 @@ def is_image(frame: Frame) -> bool:
 
 
 def dropped_rows(table: Table) -> set[int]:
-    """The frames that are not valid. Writers link the others around them, and leave their own links."""
+    """Return the positions of frames with `is_valid` false. Chains skip them, yet they have links."""
     return set(where(valid is False for valid in table["is_valid"])) if table.name == "sample_data" else set()

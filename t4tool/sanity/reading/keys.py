@@ -29,7 +29,7 @@ def keys_given_twice(subject: Subject, table: Table) -> list[Fault]:
         return []
 
     def repeated_keys(pairs: list[tuple[str, Any]]) -> tuple[str, ...]:
-        """Stand in for an object, by the keys that are repeated in it or below it."""
+        """Replace an object, as it is parsed, by the keys that are repeated in it or below it."""
         found = dict(pairs)
         keys = (
             [k for k, n in Counter(k for k, _ in pairs).items() if n > 1] if len(found) < len(pairs) else []

@@ -43,7 +43,7 @@ class Subject:
         return self.manifest_document
 
     def table(self, name: str) -> Table:
-        """Return a table in whatever state it is."""
+        """Return a table even if it is absent or unreadable, in which case it has no rows."""
         if name not in self._tables:
             self._tables[name] = self._read_listed(name) if self.schema.manifest else self._read(name)
         return self._tables[name]
@@ -98,7 +98,7 @@ class Subject:
 
 
 def once(derive: Callable[[Subject], T]) -> Callable[[Subject], T]:
-    """Keep a function's result with the subject, for the next rule that asks."""
+    """Decorator that calls a function once for each subject, and gives later callers the same result."""
 
     @wraps(derive)
     def cached(subject: Subject) -> T:

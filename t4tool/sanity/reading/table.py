@@ -75,7 +75,7 @@ class Table:
         return self._raw[key]
 
     def __getitem__(self, key: str) -> Column:
-        """The column's sound values, with None for each that has any fault."""
+        """Return the column, with None in place of each value that has a fault."""
         if key not in self._sound:
             column = self.raw(key)
             if flawed := self._flawed_places.get(key):
@@ -113,5 +113,5 @@ class Table:
             yield self.fault(i, key, f"{value}is that of row {self.place(first)} too")
 
     def through(self, key: str, target: "Table", values: Iterable[Any]) -> Column:
-        """For each row, the item of `values` that belongs to the row of `target` which it names, or None."""
+        """Follow each row's token `key` into `target`, and return that row's item of `values`, or None."""
         return list(map(target.by_token(values).get, self[key]))

@@ -15,7 +15,7 @@ from t4tool.schema.value_types import shown
 
 
 def _wrong_ends(owners: Table, members: Table, noun: str) -> Iterator[Fault]:
-    """Check that each owner names the two ends of the one chain that its members form."""
+    """Check that the records of each scene or instance form one chain, whose ends it names."""
     owner_of = members[f"{owners.name}_token"]
     n_chains = Counter(compress(owner_of, map(not_, members.raw("prev"))))
     for i, token in enumerate(owners["token"]):

@@ -3,11 +3,7 @@
 from collections.abc import Iterator
 
 from t4tool.sanity.reading.clouds import lidar_frames
-from t4tool.sanity.reading.frames import (
-    IMAGE_FORMATS,
-    frames_with_files,
-    is_image,
-)
+from t4tool.sanity.reading.frames import IMAGE_FORMATS, frames_with_files, is_image
 from t4tool.sanity.reading.images import image_headers
 from t4tool.sanity.reading.subject import Subject
 from t4tool.sanity.rule import ONLY_0X, WARNING, Rule

@@ -18,7 +18,7 @@ _COUNTS = "num_lidar_pts", "num_radar_pts", "num_keypoints", "width", "height"
 
 
 def _tolerated(subject: Subject) -> Iterator[Fault]:
-    """The nonsense that t4-devkit's loader takes."""
+    """Yield the faults in fields that t4-devkit's loader does not reject."""
     return (fault for table in subject.tables() for fault in table.faults if fault.tolerated)
 
 

@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from t4tool.sanity.reading.frames import (
-    frames_of,
-)
+from t4tool.sanity.reading.frames import frames_of
 from t4tool.sanity.reading.subject import Subject
 from t4tool.sanity.rule import ONLY_0X, Rule
 from t4tool.schema.validation import Fault

@@ -11,7 +11,7 @@ from t4tool.schema.validation import Fault
 
 
 def _hidden_gaps(labelled: bool, subject: Subject) -> Iterator[Fault]:
-    """Find the dropped frames with no file which have labels, or else which a sample offers a loader."""
+    """Find invalid frames with no file: those with labels if `labelled`, else the other key frames."""
     gaps = [
         frame
         for frame in all_frames(subject)

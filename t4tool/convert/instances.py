@@ -1,0 +1,48 @@
+"""The instance table, with the links from traffic lights to the map."""
+
+import re
+
+from t4tool.convert.source import Source
+from t4tool.schema.value_types import Row, shown
+
+_WAY_ID = re.compile(r"\s*-?[0-9]{1,19}\s*")
+_WAY_LINKS = {"traffic_light": "primitive_id", "traffic_light_instance_map": "traffic_light_linestring_id"}
+
+
+def convert_instance(source: Source) -> list[Row]:
+    ways = _way_ids(source)
+    return [
+        {
+            "token": instance["token"],
+            "name": instance["instance_name"],
+            "index": None,
+            "category_token": instance["category_token"],
+            "nbr_annotations": instance["nbr_annotations"],
+            "first_annotation_token": instance["first_annotation_token"] or None,
+            "last_annotation_token": instance["last_annotation_token"] or None,
+            "map_element": {
+                "id": ways.get(instance["token"]),
+                "type": "way" if instance["token"] in ways else None,
+            },
+        }
+        for instance in source["instance"]
+    ]
+
+
+def _way_ids(source: Source) -> dict[str, int]:
+    """Return the ID of each traffic light's way in the map, by instance token. The last row wins."""
+    instances, ids = {instance["token"] for instance in source["instance"]}, {}
+    for table, field in _WAY_LINKS.items():
+        without_id, without_instance = [], []
+        for row in source[table]:
+            if row.get(field) in (None, ""):
+                without_id.append(row["instance_token"])
+            elif not _WAY_ID.fullmatch(str(row[field])):
+                raise source.error(table, row, field, f"is {shown(row[field])}, not the decimal ID of a way")
+            elif row["instance_token"] in instances:
+                ids[row["instance_token"]] = int(row[field])
+            else:
+                without_instance.append(row["instance_token"])
+        source.notes.about(without_id, f"Skipped the {table} rows without a {field}, for the instances {{}}.")
+        source.notes.about(without_instance, f"Skipped the {table} rows whose instance is absent: {{}}.")
+    return ids
