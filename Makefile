@@ -5,11 +5,11 @@ BIN := .venv/bin
 C_FILES := $(sort $(shell find csrc -name '*.[ch]'))
 CORE := t4tool/_core.abi3.so
 CORE_SOURCES := $(C_FILES) csrc/ffi_build.py
-SOURCES := $(sort $(shell find t4tool launcher -type f ! -name '*.so' ! -path '*/__pycache__/*' ! -path '*/.*'))
+SOURCES := $(sort $(shell find t4tool -type f ! -name '*.so' ! -path '*/__pycache__/*' ! -path '*/.*'))
 # Named after the list of sources, so that removing one counts as a change.
 SOURCE_LIST := build/sources-$(firstword $(shell echo $(SOURCES) $(CORE_SOURCES) | cksum))
 
-.PHONY: dev demo test lint check-install bench stress slurm clean
+.PHONY: dev demo test lint format check-install bench stress slurm clean
 
 t4tool.pyz: build.py requirements/bundle.txt $(SOURCES) $(CORE_SOURCES) $(SOURCE_LIST) .venv/has-build
 	$(BIN)/python build.py
@@ -49,6 +49,10 @@ lint: .venv/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+format: .venv/has-dev
+	$(BIN)/ruff format .
+	@$(CLANG_FORMAT) -i
+
 # Slow: installs the project in three ways, and builds the file again from a fresh copy.
 check-install: t4tool.pyz .venv/has-dev
 	$(BIN)/python -m pytest tests/distribution/check_install.py
@@ -64,6 +68,6 @@ slurm: t4tool.pyz dev
 
 clean:
 	rm -rf build dist t4tool.pyz $(CORE) *.egg-info .hypothesis .mypy_cache .pytest_cache .ruff_cache
-	find csrc launcher t4tool tests -name __pycache__ -prune -exec rm -rf {} +
+	find csrc t4tool tests -name __pycache__ -prune -exec rm -rf {} +
 
 include csrc/checks.mk

@@ -25,7 +25,12 @@ CPUS = "x86_64", "aarch64"
 GLIBC_FLOOR = 2, 17
 WHEEL_PLATFORM = "manylinux2014"  # the wheels' name for that floor
 MAX_BYTES = 45_000_000
-LAUNCHER = "__main__.py", "launcher/__init__.py", "launcher/bytecode.py", "launcher/cache.py"
+# The launcher's files: their names in the archive, and their sources.
+LAUNCHER = {
+    "__main__.py": ROOT / "t4tool/launcher/entry.py",
+    "launcher/__init__.py": ROOT / "t4tool/launcher/__init__.py",
+    "launcher/cache.py": ROOT / "t4tool/launcher/cache.py",
+}
 
 # Every start reads the archive's directory, so a file that never runs costs time as well as room.
 UNUSED = [
@@ -92,9 +97,8 @@ def add_libraries(tree: Path, wheels: list[Path]) -> None:
 
 def add_package(tree: Path) -> None:
     package = tree / "t4tool"
-    shutil.copytree(
-        ROOT / "t4tool", package, ignore=shutil.ignore_patterns("__pycache__", "*.so", "*.pyi", ".*")
-    )
+    left_out = shutil.ignore_patterns("__pycache__", "*.so", "*.pyi", ".*", "launcher")
+    shutil.copytree(ROOT / "t4tool", package, ignore=left_out)
     # Python's own link command may name its folder as a place to look for libraries.
     os.environ["LDSHARED"] = f"{os.environ.get('CC', 'cc')} -shared -Wl,--build-id=none"
     core = ffi_build.build(package)
@@ -127,14 +131,14 @@ def add_member(archive: ZipFile, name: str, content: bytes, compression: int) ->
 
 def bytecode_of(name: str) -> bytes:
     with tempfile.NamedTemporaryFile() as compiled:
-        source, unchecked = str(ROOT / "launcher" / Path(name).name), PycInvalidationMode.UNCHECKED_HASH
+        source, unchecked = str(LAUNCHER[name]), PycInvalidationMode.UNCHECKED_HASH
         py_compile.compile(source, compiled.name, name, doraise=True, optimize=0, invalidation_mode=unchecked)
         return Path(compiled.name).read_bytes()
 
 
 def fit_launcher(bundled: Path, target: Path, cpu: str) -> None:
     """Compress shiv's archive, with our launcher in place of its own, which is not safe on shared storage."""
-    launcher = {name: (ROOT / "launcher" / Path(name).name).read_bytes() for name in LAUNCHER}
+    launcher = {name: path.read_bytes() for name, path in LAUNCHER.items()}
     with ZipFile(bundled) as source, target.open("wb") as file:
         contents_hash = json.loads(source.read("environment.json"))["build_id"]
         build = hashlib.sha256(b"".join([contents_hash.encode(), *launcher.values()])).hexdigest()[:16]
@@ -144,7 +148,7 @@ def fit_launcher(bundled: Path, target: Path, cpu: str) -> None:
             # the next build, which may have replaced the file in between.
             for name, content in launcher.items():
                 add_member(archive, name, content, ZIP_STORED)
-            # Another Python than this one passes these over, and compiles the source at every start.
+            # Other versions of Python ignore this bytecode, and compile the sources above at every start.
             for name in LAUNCHER:
                 add_member(archive, f"{name}c", bytecode_of(name), ZIP_STORED)
             for name in source.namelist():

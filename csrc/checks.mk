@@ -6,9 +6,13 @@ C_FLAGS := -std=c99 -g -Icsrc -Werror -Wall -Wextra -Wpedantic -Wconversion -Wsh
 C_SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 AARCH64_CC ?= aarch64-linux-gnu-gcc
 FUZZ_SECONDS ?= 180
+CLANG_FORMAT := clang-format --style=file:csrc/.clang-format $(C_FILES) $(shell find tests/c -name '*.[ch]')
 
-.PHONY: check-c check-aarch64 fuzz
+.PHONY: check-c-format check-c check-aarch64 fuzz
 .DELETE_ON_ERROR:
+
+check-c-format:
+	@$(CLANG_FORMAT) --dry-run --Werror
 
 $(C_BUILD)/native: C_COMPILE = $(CC) -O3
 $(C_BUILD)/sanitized: C_COMPILE = $(CC) $(C_SANITIZE)

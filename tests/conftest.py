@@ -1,4 +1,3 @@
-import importlib.util
 import os
 import subprocess
 import sys
@@ -6,6 +5,8 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tests import reference_v1
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 SHARED = REPOSITORY.parent / "shared"
@@ -39,9 +40,6 @@ def shared():
 
 
 @pytest.fixture(scope="session")
-def reference(shared):
+def reference():
     """A writer and reader of t4pack v1 that shares no code with t4tool and stands in for t4-devkit."""
-    spec = importlib.util.spec_from_file_location("reference_v1", shared / "tools/reference_v1.py")
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+    return reference_v1

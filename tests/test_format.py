@@ -1,9 +1,13 @@
 """What is stored stays readable, and what is damaged is never misread."""
 
 import json
+import mmap
+import re
 import struct
-import tracemalloc
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
+from multiprocessing import get_context
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -29,6 +33,26 @@ from tests.channels import (
 def read_all(pack):
     with t4tool.PackReader(pack) as reader:
         return {name: reader.read_frame_by_name(name).tobytes() for name in reader.names}
+
+
+def peak_address_space():
+    return 1024 * int(re.search(r"VmPeak:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
+def growth_of_peak(function, *args):
+    before = peak_address_space()
+    function(*args)
+    return peak_address_space() - before
+
+
+def memory_taken_by(function, *args):
+    """Call `function` in a new process. Address space also counts mappings, and what C libraries allocate."""
+    with ProcessPoolExecutor(1, get_context("fork")) as child:
+        return child.submit(growth_of_peak, function, *args).result()
+
+
+def test_the_measure_of_memory_sees_a_mapping_that_is_never_touched():
+    assert memory_taken_by(mmap.mmap, -1, 64 << 20) > 60 << 20
 
 
 @pytest.fixture
@@ -85,14 +109,13 @@ def test_any_bytes_at_any_width_come_back(tmp_path_factory, width, level, data):
     assert read_all(pack_of(folder)) == packed(folder) == frames
 
 
-def test_a_flipped_bit_or_a_cut_gives_an_error_or_the_right_frames(pack):
+def read_with_each_bit_flipped_and_at_each_length(pack):
     whole, frames, n_errors = pack.read_bytes(), read_all(pack), 0
     flipped = [
         whole[:i] + bytes([whole[i] ^ 1 << bit]) + whole[i + 1 :]
         for i in range(len(whole))
         for bit in range(8)
     ]
-    tracemalloc.start()
     with open(pack, "r+b", buffering=0) as file:
         for content in flipped + [whole[:size] for size in reversed(range(len(whole)))]:
             file.seek(0)
@@ -104,10 +127,17 @@ def test_a_flipped_bit_or_a_cut_gives_an_error_or_the_right_frames(pack):
             except t4tool.DamagedPackError as error:
                 assert str(error).startswith(str(pack))
                 n_errors += 1
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
     assert n_errors > len(flipped)
-    assert peak < 32 << 20
+
+
+def test_a_flipped_bit_or_a_cut_gives_an_error_or_the_right_frames(pack):
+    assert memory_taken_by(read_with_each_bit_flipped_and_at_each_length, pack) < 32 << 20
+
+
+def expect_damage(pack, cause):
+    with pytest.raises(t4tool.DamagedPackError) as caught:
+        read_all(pack)
+    assert cause in str(caught.value)
 
 
 @pytest.mark.parametrize(
@@ -136,12 +166,7 @@ def test_a_bad_entry_is_refused_before_memory_is_spent_on_it(pack, change, cause
     index = index_of(pack)
     index["frames"][0].update(change)
     replace_index(pack, index)
-    tracemalloc.start()
-    with pytest.raises(t4tool.DamagedPackError, match=cause):
-        read_all(pack)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 8 << 20
+    assert memory_taken_by(expect_damage, pack, cause) < 8 << 20
 
 
 json_values = st.recursive(

@@ -27,7 +27,7 @@ from tests.channels import (
     write_metainfo,
     write_table,
 )
-from tests.synthetic import make_dataset
+from tests.synthetic import make_dataset, simulate_scan
 
 UPSTREAM_CASES = ["five-columns", "six-columns", "seven-columns", "float-fallback", "real-names"]
 
@@ -106,6 +106,17 @@ def test_level_19_gives_the_blocks_of_t4_devkit(t4tool, tmp_path, case, width):
     # All but the magic number, the byte that announces the checksum, and the checksum.
     assert {n: b[5:-4] for n, b in blobs_of(pack_of(folder)).items()} == {n: b[5:] for n, b in theirs.items()}
     assert index_of(pack_of(folder))["fields"] == fields
+
+
+@pytest.mark.parametrize("width", [5, 7])
+def test_the_reference_reads_what_is_packed_and_what_is_appended(t4tool, reference, tmp_path, width):
+    scans = [simulate_scan(i, points=points) for i, points in enumerate([20_000, 100, 5000])]
+    frames = {name_of(i): scan[:, [0, 1, 2, 3, 4, 4, 0][:width]].tobytes() for i, scan in enumerate(scans)}
+    folder = make_channel(tmp_path, frames)
+    for _ in range(2):
+        assert_succeeds(t4tool("pack", "--num-pts-feats", width, *NOW, folder))
+        assert reference.differing(folder) == []
+        (folder / name_of(3)).write_bytes(frames[name_of(2)])
 
 
 def test_recorded_scans_stay_small_and_readable_by_the_reference(t4tool, shared, reference, tmp_path):

@@ -1,7 +1,6 @@
 """The built file finds a place for its cache, keeps it whole, and trusts only its own."""
 
 import os
-import re
 import shutil
 import signal
 import sys
@@ -42,24 +41,7 @@ def test_a_warm_start_writes_nothing_and_compiles_nothing(node):
     assert {path: path.stat().st_mtime_ns for path in node.cache.rglob("*")} == before
 
 
-def test_a_command_comes_to_start_from_one_file_of_bytecode(node):
-    make_dataset(node.folder / "scene", frames=1)
-    expected = node.run("info", "scene")
-    assert node.run("info", "scene") == expected
-    (saved,) = node.cached("bytecode.*")
-    for content in b"", saved.read_bytes()[:5000], bytes(5000):
-        saved.write_bytes(content)
-        assert node.run("info", "scene") == expected
-        assert saved.stat().st_size > 5000
-
-    written_at = saved.stat().st_mtime_ns
-    node.environment["PYTHONVERBOSE"] = "1"
-    output, log = node.start("info", "scene").communicate()
-    assert (output, saved.stat().st_mtime_ns) == (expected, written_at)
-    assert "import 'argparse'" in log and not re.search(r"code object from .*(argparse|t4tool/cli)", log)
-
-
-def test_a_source_that_is_cut_short_during_a_run_is_not_saved_as_bytecode(one_node):
+def test_a_source_that_is_cut_short_during_a_run_is_unpacked_again(one_node):
     folder = make_channel(one_node.folder / "scene")
     one_node.check_start()
     lock = leave_lock(one_node.folder / "scene", seconds=0)
@@ -71,12 +53,12 @@ def test_a_source_that_is_cut_short_during_a_run_is_not_saved_as_bytecode(one_no
     assert "already packed" in one_node.run("pack", folder)
 
 
-def test_pythons_that_share_a_cache_do_not_share_bytecode(one_node):
+def test_pythons_that_share_a_cache_each_load_their_own_modules(one_node):
     make_dataset(one_node.folder / "scene", frames=1)
     pythons = list(filter(None, map(find_python, PYTHON_VERSIONS)))
-    for python in pythons * 3:
+    for python in pythons * 2:
         assert "LIDAR_CONCAT" in succeeds(one_node.spawn(python, one_node.bundle, "info", "scene"))
-    assert len(one_node.cached("bytecode.*")) == len(pythons)
+    assert len(one_node.cached("modules.*")) == len(pythons)
 
 
 @pytest.mark.parametrize("home", ["read-only", "missing"])

@@ -1,4 +1,4 @@
-# The first code that t4tool.pyz runs. It keeps to syntax that any Python can read, in order to refuse it.
+# The `__main__.py` of t4tool.pyz. Any Python can parse it, so that an unsupported one gets a clear message.
 import os
 import sys
 
@@ -12,7 +12,7 @@ if version in versions:
 
     # The suffix also tells apart PyPy, musl and a free-threaded or 32-bit CPython.
     if ".cpython-" + version.replace(".", "") + "-" + cpu + "-linux-gnu.so" in EXTENSION_SUFFIXES:
-        from launcher import run
+        from launcher import run  # type: ignore[import-not-found]
 
         sys.exit(run(archive, build))
 

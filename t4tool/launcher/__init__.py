@@ -1,6 +1,7 @@
 """Run t4tool from the user's cache of the file's contents.
 
-Every start loads this module, so all that a warm start can do without is in `launcher.cache`.
+The rest of t4tool cannot be imported until this has run, so the built file holds this package under the
+top-level name `launcher`, and its imports are relative. Code that only a first start needs is in `cache`.
 """
 
 import _imp
@@ -13,19 +14,21 @@ import sys
 from importlib.machinery import ModuleSpec
 from importlib.util import spec_from_file_location
 
-from launcher.bytecode import STANDARD_LIBRARY, Bytecode
-
 # For each module, the path and size of its own file and then of those that it needs beside it.
 Index = dict[str, list[tuple[str, int]]]
 
 _PLACES = os.getenv("XDG_CACHE_HOME"), os.path.expanduser("~/.cache"), os.getenv("TMPDIR"), "/tmp", "/var/tmp"
 ROOTS = [f"{place}/t4tool-{os.geteuid()}" for place in _PLACES if place and os.path.isabs(place)]
-# The name holds the first choice, so that only a start with the same choice goes straight to a fallback.
+# The index's name includes the preferred root. A start that prefers another root does not find this index,
+# and so tries its own root before it settles for a cache that an earlier start left in a fallback place.
 INDEX_NAME = f"modules.{sys.implementation.cache_tag}{ROOTS[0].replace('/', '.')[-50:]}"
 
 
 def enter(root: str) -> str:
-    """A path to `root`, if that is private, which no renaming of the folders above it can redirect."""
+    """Open the folder `root`, and return a path that leads to it even if it is renamed or replaced.
+
+    Raises PermissionError unless the folder is private to this user.
+    """
     descriptor = os.open(root, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW)
     status = os.fstat(descriptor)
     if status.st_uid != os.geteuid() or status.st_mode & 0o077:
@@ -61,18 +64,15 @@ class Bundle:
         with open(self.archive, "rb") as file:
             if self.build.encode() not in file.read(256):
                 raise OSError(f"{sys.argv[0]} was overwritten while it ran; run the command again")
-        from launcher.cache import unpack
+        from .cache import unpack
 
         self.folder, self.index = unpack(self.archive, self.build)
-
-    def is_whole(self, name: str) -> bool:
-        return all(is_intact(f"{self.folder}/{file}", size) for file, size in self.index.get(name, ()))
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         files = self.index.get(name)
         if not files:
             return None
-        if not self.is_whole(name):
+        if not all(is_intact(f"{self.folder}/{file}", size) for file, size in files):
             # Unpacking imports modules. Another thread may be halfway through one, and need this lock.
             _imp.release_lock()
             try:
@@ -88,7 +88,10 @@ def run(descriptor: int, build: str) -> int:
     archive = f"/proc/self/fd/{descriptor}"
     __path__[:] = [f"{archive}/launcher"]
     # Nothing comes from PYTHONPATH or site-packages, and bytecode is kept in the private cache.
-    sys.path[:] = [STANDARD_LIBRARY, *(entry for entry in sys.path if entry.endswith("/lib-dynload"))]
+    sys.path[:] = [
+        os.path.dirname(os.__file__),
+        *(entry for entry in sys.path if entry.endswith("/lib-dynload")),
+    ]
     sys.dont_write_bytecode, sys.pycache_prefix = False, None
     if _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler:
         _signal.signal(_signal.SIGINT, _signal.SIG_DFL)  # no traceback before the command takes over
@@ -96,14 +99,10 @@ def run(descriptor: int, build: str) -> int:
     status: list[int] = []
     atexit.register(lambda: status and os._exit(status[0]))
     try:
-        bundle = Bundle(archive, build)
-        bytecode = Bytecode(bundle.folder, sys.argv[1:2])
-        sys.meta_path[:0] = bytecode, bundle
+        sys.meta_path.insert(0, Bundle(archive, build))
         from t4tool.cli.main import main
     except OSError as error:
         print(f"t4tool cannot start: {error}", file=sys.stderr)
         return 3
     status.append(main())
-    if "launcher.cache" not in sys.modules:  # whose imports are no part of a usual run
-        bytecode.save_if_absent(bundle.is_whole)
     return status[0]

@@ -19,7 +19,7 @@ from typing import IO
 from zipfile import BadZipFile, ZipFile
 from zlib import error as InflateError
 
-from launcher import INDEX_NAME, ROOTS, Index, enter, is_intact
+from . import INDEX_NAME, ROOTS, Index, enter, is_intact
 
 _PREFIX = "site-packages/"
 _BUILDS_KEPT = 3
