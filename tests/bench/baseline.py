@@ -1,26 +1,23 @@
-"""The plain t4pack v1 writer and reader in ../shared, which matches t4-devkit in bytes and in time."""
+"""The plain t4pack v1 writer and reader, which matches t4-devkit in bytes and in time."""
 
-import importlib.util
 import sys
 
+from tests import reference_v1
 from tests.bench import harness
 
 CHANNEL = "data/LIDAR_CONCAT"
 
 
 def command(action, folder, *options):
-    return [sys.executable, harness.shared("tools/reference_v1.py"), action, folder, *options]
+    return [sys.executable, reference_v1.__file__, action, folder, *options]
 
 
 def module():
-    spec = importlib.util.spec_from_file_location("reference_v1", harness.shared("tools/reference_v1.py"))
-    reference = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(reference)
-    return reference
+    return reference_v1
 
 
 def default_scene(out, frames=40):
-    """Return the channel folder of the scene that the targets are stated for."""
+    """Return the channel folder of the scene that most figures are measured on."""
     return harness.make_scene(out, "--frames", frames) / CHANNEL
 
 

@@ -69,7 +69,7 @@ def add_masks(root, objects_per_image=8, surfaces_per_image=2):
     return sum(map(len, tables.values()))
 
 
-def command_row(name, root, out, rounds, has_target=False):
+def command_row(name, root, out, rounds):
     command = harness.t4tool("convert-v0", root, "--out", out, "--files", "none")
     trials = {
         "json": harness.process([sys.executable, "-c", _LOAD_AND_DUMP, root]),
@@ -77,12 +77,11 @@ def command_row(name, root, out, rounds, has_target=False):
     }
     plain, ours = harness.alternate(trials, rounds).values()
     ratio = ours.seconds / plain.seconds
-    targets = [harness.verdict(ratio, at_most=2.5), harness.verdict(ours.peak_mb, at_most=700)]
     figures = megabytes(root), plain.seconds, ours.seconds, ratio, plain.peak_mb, ours.peak_mb
-    return [name, *figures, *(targets if has_target else ["", ""])]
+    return [name, *figures]
 
 
-def library_row(name, root, rounds, has_target=False):
+def library_row(name, root, rounds):
     calls = {
         "parse": lambda: parse(root),
         "convert": lambda: V0Converter(root).convert(),
@@ -90,8 +89,7 @@ def library_row(name, root, rounds, has_target=False):
     }
     costs = harness.alternate({key: harness.call(call) for key, call in calls.items()}, rounds)
     parsing, converting, loading = (cost.seconds for cost in costs.values())
-    target = harness.verdict(converting / parsing, at_most=2) if has_target else ""
-    return [name, megabytes(root), parsing, converting / parsing, loading / parsing, target]
+    return [name, megabytes(root), parsing, converting / parsing, loading / parsing]
 
 
 def main(workdir):
@@ -107,19 +105,19 @@ def main(workdir):
     with_masks, out = f"{add_masks(masked):,} masks", workdir / "out"
     harness.table(
         "convert-v0 --files none, against a process that runs json.load and json.dumps on the tables",
-        ["Scene", "Tables, MB", "json, s", "t4tool, s", "Ratio", "json, MB", "t4tool, MB", "Time", "Memory"],
+        ["Scene", "Tables, MB", "json, s", "t4tool, s", "Ratio", "json, MB", "t4tool, MB"],
         [
             command_row("3,000 boxes", few, out, 5),
             command_row(with_masks, masked, out, 3),
             command_row("600,000 boxes", large, out, 1),
-            command_row("60,000 boxes", usual, out, 3, has_target=True),
+            command_row("60,000 boxes", usual, out, 3),
         ],
     )
     harness.table(
         "The library, as multiples of the time to parse the tables",
-        ["Scene", "Tables, MB", "Parsing, s", "convert()", "load_dataset()", "convert() target"],
+        ["Scene", "Tables, MB", "Parsing, s", "convert()", "load_dataset()"],
         [
-            library_row("3,000 boxes", few, 21, has_target=True),
+            library_row("3,000 boxes", few, 21),
             library_row(with_masks, masked, 3),
             library_row("60,000 boxes", usual, 3),
         ],

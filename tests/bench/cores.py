@@ -5,7 +5,7 @@ import shlex
 
 from tests.bench import baseline, harness
 from tests.bench.baseline import pack_of
-from tests.bench.harness import process, t4tool, verdict
+from tests.bench.harness import process, t4tool
 
 
 def gains(frames, out, rounds):
@@ -32,8 +32,6 @@ def main(workdir):
     rows = []
     for copies, rounds in (1, 21), (10, 3):
         one, two, apart = gains(frames * copies, workdir / f"{copies}", rounds)
-        rows.append(
-            [copies * len(frames), one, two, one / two, verdict(one / two, at_least=1.7), one / apart]
-        )
-    header = ["Frames", "-j 1, s", "-j 2, s", "Gain", "Target", "The limit: two processes, half each"]
+        rows.append([copies * len(frames), one, two, one / two, one / apart])
+    header = ["Frames", "-j 1, s", "-j 2, s", "Gain", "The limit: two processes, half each"]
     harness.table("pack on two cores against one", header, rows)

@@ -8,23 +8,23 @@ import numpy as np
 from t4tool import PackReader
 from tests import dense_oracle
 from tests.bench import baseline, harness
-from tests.bench.harness import process, t4tool, verdict
+from tests.bench.harness import process, t4tool
 from tests.channels import DENSE, blobs_of, dense_of, loose, make_channel, name_of, pack_of
 
-# A name, the ratio that it has to reach, and the options that model it.
+# A name, and the options that model it.
 SCENES = [
-    ("default", 4, []),
-    ("no metainfo", 4, ["--seed", 1]),
-    ("rings", 4, ["--seed", 2, "--ring", "channel"]),
-    ("seven columns", 4, ["--seed", 3, "--columns", 7]),
-    ("2D, 3 m/s, 0.5 rad/s", 4, ["--seed", 4, "--undistort", "2d", "--speed", 3, "--yaw-rate", 0.5]),
-    ("2D, 20 m/s, straight", 4, ["--seed", 5, "--undistort", "2d", "--speed", 20, "--yaw-rate", 0]),
-    ("2D, 33 m/s, -0.1 rad/s", 4, ["--seed", 6, "--undistort", "2d", "--speed", 33, "--yaw-rate", -0.1]),
-    ("3D, 3 m/s, 0.5 rad/s", 4, ["--seed", 7, "--undistort", "3d", "--speed", 3, "--yaw-rate", 0.5]),
-    ("3D, 12 m/s, -0.3 rad/s", 4, ["--seed", 8, "--undistort", "3d", "--speed", 12, "--yaw-rate", -0.3]),
-    ("3D, 33 m/s, 0.05 rad/s", 4, ["--seed", 9, "--undistort", "3d", "--speed", 33, "--yaw-rate", 0.05]),
-    ("standstill", 5.5, ["--speed", 0, "--yaw-rate", 0]),
-    ("standstill, 3D", 5.5, ["--seed", 10, "--undistort", "3d", "--speed", 0, "--yaw-rate", 0]),
+    ("default", []),
+    ("no metainfo", ["--seed", 1]),
+    ("rings", ["--seed", 2, "--ring", "channel"]),
+    ("seven columns", ["--seed", 3, "--columns", 7]),
+    ("2D, 3 m/s, 0.5 rad/s", ["--seed", 4, "--undistort", "2d", "--speed", 3, "--yaw-rate", 0.5]),
+    ("2D, 20 m/s, straight", ["--seed", 5, "--undistort", "2d", "--speed", 20, "--yaw-rate", 0]),
+    ("2D, 33 m/s, -0.1 rad/s", ["--seed", 6, "--undistort", "2d", "--speed", 33, "--yaw-rate", -0.1]),
+    ("3D, 3 m/s, 0.5 rad/s", ["--seed", 7, "--undistort", "3d", "--speed", 3, "--yaw-rate", 0.5]),
+    ("3D, 12 m/s, -0.3 rad/s", ["--seed", 8, "--undistort", "3d", "--speed", 12, "--yaw-rate", -0.3]),
+    ("3D, 33 m/s, 0.05 rad/s", ["--seed", 9, "--undistort", "3d", "--speed", 33, "--yaw-rate", 0.05]),
+    ("standstill", ["--speed", 0, "--yaw-rate", 0]),
+    ("standstill, 3D", ["--seed", 10, "--undistort", "3d", "--speed", 0, "--yaw-rate", 0]),
 ]
 TALLIED = "default", "3D, 12 m/s, -0.3 rad/s", "standstill", "nuscenes"
 
@@ -43,14 +43,14 @@ def pack_both_ways(folder, *options):
 
 def modelled(workdir, blobs):
     rows = []
-    for name, target, options in SCENES:
+    for name, options in SCENES:
         root = harness.make_scene(workdir / "input", "--frames", 6, "--boxes", 0, *options)
         if name == "no metainfo":
             shutil.rmtree(root / f"{baseline.CHANNEL}_INFO")
             shutil.rmtree(root / "annotation")
         v1, dense, blobs[name] = pack_both_ways(root / baseline.CHANNEL)
-        rows.append([name, v1, dense, verdict(dense, at_least=target)])
-    harness.table("Ratios on modelled scenes", ["Scene", "v1", "Dense", "Target"], rows)
+        rows.append([name, v1, dense])
+    harness.table("Ratios on modelled scenes", ["Scene", "v1", "Dense"], rows)
 
 
 def recorded(workdir, blobs):
@@ -62,10 +62,8 @@ def recorded(workdir, blobs):
     for name, frames in inputs.items():
         folder = make_channel(workdir / "input", frames)
         v1, dense, blobs[name] = pack_both_ways(folder, "--num-pts-feats", 7 if "7col" in name else 5)
-        is_moving = name == "nuscenes"
-        target = f"ratio {verdict(dense, at_least=3.1)}" if is_moving else verdict(v1 / dense, at_most=1.005)
-        rows.append([name, v1, dense, v1 / dense, target])
-    header = ["Input", "v1", "Dense", "Size against v1", "Target"]
+        rows.append([name, v1, dense, v1 / dense])
+    header = ["Input", "v1", "Dense", "Size against v1"]
     harness.table("Ratios on recorded scans, and on noise", header, rows)
 
 
@@ -91,8 +89,8 @@ def speed(workdir):
     rows = []
     for name, cost in costs.items():
         gain = costs["baseline pack"].seconds / cost.seconds
-        rows.append([name, *cost, gain, verdict(gain, at_least=2) if name.endswith("-j 1") else ""])
-    header = ["Command", "Seconds", "CPU seconds", "Peak MB", "Speed-up", "Target"]
+        rows.append([name, *cost, gain])
+    header = ["Command", "Seconds", "CPU seconds", "Peak MB", "Speed-up"]
     harness.table("Packing 20 frames of the default scene, check included", header, rows)
 
     with baseline.module().Pack(pack_of(theirs)) as reference, PackReader(dense_of(ours)) as reader:
@@ -103,9 +101,8 @@ def speed(workdir):
         trials = {"baseline": reading(reference.read), "dense": reading(reader.read_frame_by_name)}
         costs = harness.alternate(trials, rounds=9)
     theirs_ms, ours_ms = (1000 * cost.seconds / 20 for cost in costs.values())
-    rows = [["baseline", theirs_ms, 1.0, ""], ["dense", ours_ms, ours_ms / theirs_ms]]
-    rows[1].append(verdict(ours_ms / theirs_ms, at_most=3))
-    harness.table("Reading a frame", ["Reader", "ms", "Time against the baseline", "Target"], rows)
+    rows = [["baseline", theirs_ms, 1.0], ["dense", ours_ms, ours_ms / theirs_ms]]
+    harness.table("Reading a frame", ["Reader", "ms", "Time against the baseline"], rows)
     memory(ours, workdir)
 
 

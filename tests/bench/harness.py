@@ -94,13 +94,6 @@ def alternate(trials, rounds=5):
     return {name: Cost(*map(statistics.median, zip(*runs, strict=True))) for name, runs in costs.items()}
 
 
-def verdict(value, *, at_least=None, at_most=None):
-    """Return a table cell that holds a target and whether `value` meets it."""
-    if at_least is not None:
-        return f"at least {at_least:g}: {'met' if value >= at_least else 'MISSED'}"
-    return f"at most {at_most:g}: {'met' if value <= at_most else 'MISSED'}"
-
-
 def table(title, header, rows):
     """Print a Markdown table. Floats get three or four significant digits."""
     lines = [list(header), *([_cell(value) for value in row] for row in rows)]

@@ -9,7 +9,7 @@ from t4tool.pack import codec
 from t4tool.pack.layout import PackLayout
 from tests.bench import baseline, harness
 from tests.bench.baseline import pack_of, pack_remover
-from tests.bench.harness import process, t4tool, verdict
+from tests.bench.harness import process, t4tool
 
 
 def inputs(out):
@@ -78,22 +78,9 @@ def sizes(workdir):
             verifying_speed(folder, theirs),
             *reading_speeds(folder, theirs),
         )
-        rows.append(
-            [name, kind, raw / 1e6, raw / size, f"{excess:.4f}", verdict(excess, at_most=1.025), *speeds]
-        )
+        rows.append([name, kind, raw / 1e6, raw / size, f"{excess:.4f}", *speeds])
         shutil.rmtree(workdir / "input")
-    header = [
-        "Input",
-        "Data",
-        "MB",
-        "Ratio",
-        "Size",
-        "Target",
-        "pack -j 1",
-        "verify -j 1",
-        "read_frame",
-        "zstd",
-    ]
+    header = ["Input", "Data", "MB", "Ratio", "Size", "pack -j 1", "verify -j 1", "read_frame", "zstd"]
     harness.table(
         "Size and speed against the baseline; start-up dominates the commands on small inputs", header, rows
     )
@@ -125,9 +112,8 @@ def worst_cases(workdir):
     rows = []
     for name, cost in costs.items():
         rate = costs["default scene"].seconds / cost.seconds
-        target = "" if name in searched_throughout else verdict(rate, at_least=0.33)
-        rows.append([name, len(usual) / 1e6 / cost.seconds, rate, target])
-    header = ["Frame", "MB/s", "Against the default scene", "Target"]
+        rows.append([name, len(usual) / 1e6 / cost.seconds, rate])
+    header = ["Frame", "MB/s", "Against the default scene"]
     harness.table("Encoding one frame, with its check", header, rows)
 
 

@@ -13,7 +13,7 @@ import zstandard
 import t4tool
 from tests.bench import baseline, harness
 from tests.bench.baseline import pack_of, pack_remover
-from tests.bench.harness import call, verdict
+from tests.bench.harness import call
 
 FRAMES = 20
 PASSES = 5
@@ -95,22 +95,15 @@ def reading(ours, theirs, workdir):
 
     seconds = {name: cost.seconds for name, cost in costs.items()}
     speed = {name: seconds["baseline"] / value for name, value in seconds.items()}
-    overhead = seconds["LidarPointCloud.from_file"] / seconds["read_frame"]
-    targets = {
-        "zstd alone, no checksum": "the limit",
-        "read_frame": verdict(speed["read_frame"], at_least=3.5),
-        "read_frame, the baseline's pack": verdict(speed["read_frame, the baseline's pack"], at_least=3),
-        "LidarPointCloud.from_file": f"{overhead:.2f} times as long, {verdict(overhead, at_most=1.15)}",
-    }
-    rows = [[name, 1000 * seconds[name] / len(names), speed[name], targets.get(name, "")] for name in seconds]
-    harness.table("Reading frames in random order", ["Call", "ms a frame", "Speed-up", "Target"], rows)
+    rows = [[name, 1000 * seconds[name] / len(names), speed[name]] for name in seconds]
+    harness.table("Reading frames in random order", ["Call", "ms a frame", "Speed-up"], rows)
 
     rows = []
     for name in readers:
         one, two = threaded[name, 1], threaded[name, 2]
         gain = one.seconds / two.seconds
-        rows.append([name, gain, two.cpu_seconds / one.cpu_seconds, verdict(gain, at_least=1.7)])
-    harness.table("Two threads against one", ["Call", "Gain", "CPU time", "Target"], rows)
+        rows.append([name, gain, two.cpu_seconds / one.cpu_seconds])
+    harness.table("Two threads against one", ["Call", "Gain", "CPU time"], rows)
 
 
 def writing(ours, theirs, workdir):

@@ -7,7 +7,7 @@ import sys
 
 from tests.bench import baseline, harness
 from tests.bench.baseline import pack_of, pack_remover
-from tests.bench.harness import process, t4tool, verdict
+from tests.bench.harness import process, t4tool
 
 COPY = """
 import os, pathlib, sys
@@ -52,30 +52,26 @@ def pack(ours, theirs, copy):
 
     costs = harness.alternate(
         {
-            "baseline": process(baseline.command("pack", theirs)),
-            "one": median_of_five(packing(1)),
-            "two": median_of_five(packing(2)),
-            "copy": process([sys.executable, "-c", COPY, ours, copy], before=lambda: copy.unlink(True)),
+            "baseline pack": process(baseline.command("pack", theirs)),
+            "pack -j 1": median_of_five(packing(1)),
+            "pack -j 2": median_of_five(packing(2)),
+            "the limit: a plain copy with sync": process(
+                [sys.executable, "-c", COPY, ours, copy], before=lambda: copy.unlink(True)
+            ),
         },
         rounds=3,
     )
-    speed = {name: costs["baseline"].seconds / cost.seconds for name, cost in costs.items()}
-    labels = {
-        "baseline": ("baseline pack", ""),
-        "one": ("pack -j 1", verdict(speed["one"], at_least=25)),
-        "two": ("pack -j 2", verdict(speed["two"], at_least=32)),
-        "copy": ("plain copy with sync", "the limit"),
-    }
-    rows = [[name, *costs[key][:2], speed[key], target] for key, (name, target) in labels.items()]
-    harness.table("Packing", ["Command", "Seconds", "CPU seconds", "Speed-up", "Target"], rows)
+    speed = {name: costs["baseline pack"].seconds / cost.seconds for name, cost in costs.items()}
+    rows = [[name, *cost[:2], speed[name]] for name, cost in costs.items()]
+    harness.table("Packing", ["Command", "Seconds", "CPU seconds", "Speed-up"], rows)
 
     raw = sum(path.stat().st_size for path in ours.iterdir())
     size, their_size = (pack_of(folder).stat().st_size for folder in (ours, theirs))
     rows = [
-        ["baseline", their_size, raw / their_size, "1", ""],
-        ["t4tool", size, raw / size, f"{size / their_size:.4f}", verdict(size / their_size, at_most=1.01)],
+        ["baseline", their_size, raw / their_size, "1"],
+        ["t4tool", size, raw / size, f"{size / their_size:.4f}"],
     ]
-    harness.table("Pack size", ["Writer", "Bytes", "Ratio", "Against the baseline", "Target"], rows)
+    harness.table("Pack size", ["Writer", "Bytes", "Ratio", "Against the baseline"], rows)
 
 
 def read_commands(ours, theirs, out):
@@ -112,12 +108,9 @@ def read_commands(ours, theirs, out):
 
     repack = process(t4tool("repack", "-j", 1, "--codec", "v1", ours), before=their_pack)
     costs |= harness.alternate({"repack -j 1 --codec v1": repack}, rounds=3)
-    rows = []
-    for name, cost in costs.items():
-        speed = costs["baseline verify"].seconds / cost.seconds
-        target = verdict(speed, at_least=3) if name == "verify -j 1" or name.startswith("delete") else ""
-        rows.append([name, *cost[:2], speed, target])
-    header = ["Command", "Seconds", "CPU seconds", "Against baseline verify", "Target"]
+    their_seconds = costs["baseline verify"].seconds
+    rows = [[name, *cost[:2], their_seconds / cost.seconds] for name, cost in costs.items()]
+    header = ["Command", "Seconds", "CPU seconds", "Against baseline verify"]
     harness.table("The other commands", header, rows)
 
 
@@ -135,7 +128,6 @@ def memory(scene, workdir):
     ]:
         folder = baseline.channel_of(sources, workdir / "memory")
         peaks = [process(t4tool(command, "-j", jobs, folder))().peak_mb for command in ("pack", "verify")]
-        has_target = jobs == 2 and sources[0] != huge
-        rows.append([label, jobs, *peaks, verdict(peaks[0], at_most=200) if has_target else ""])
+        rows.append([label, jobs, *peaks])
         shutil.rmtree(workdir / "memory")
-    harness.table("Peak memory", ["Input", "Threads", "pack, MB", "verify, MB", "Target"], rows)
+    harness.table("Peak memory", ["Input", "Threads", "pack, MB", "verify, MB"], rows)

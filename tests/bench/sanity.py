@@ -49,15 +49,3 @@ def main(workdir):
             for name, (size, plain, ours) in (sizes | others).items()
         ],
     )
-    (_, _, tenth), (_, plain, ours), (_, _, large) = sizes.values()
-    figures = [
-        ("Time against json.load, 60,000 boxes", ours.seconds / plain.seconds, 4),
-        ("Peak memory in MB, 60,000 boxes", ours.peak_mb, 400),
-        ("Time for 60,000 boxes against 6,000", ours.seconds / tenth.seconds, 12),
-        ("Time for 600,000 boxes against 60,000", large.seconds / ours.seconds, 15),
-    ]
-    harness.table(
-        "Targets. Growth has some room, since larger tables outgrow the caches",
-        ["Figure", "Value", "Target"],
-        [[name, value, harness.verdict(value, at_most=limit)] for name, value, limit in figures],
-    )

@@ -66,12 +66,11 @@ def idle_nights(workdir):
     few, many = SIZES
     harness.table(
         f"Nothing to do, in scenes of {FRAMES} packed frames",
-        ["Command", f"{few:,} scenes, s", "MB", f"{many:,} scenes, s", "MB", "Target, s", "Growth in time"],
+        ["Command", f"{few:,} scenes, s", "MB", f"{many:,} scenes, s", "MB", "Growth in time"],
         [
             [
                 name,
                 *(figure for size in SIZES for figure in costs[name, size][::2]),
-                harness.verdict(costs[name, many].seconds, at_most=5),
                 costs[name, many].seconds / costs[name, few].seconds,
             ]
             for name in COMMANDS
@@ -87,8 +86,7 @@ def idle_nights(workdir):
     for name, args in COMMANDS.items():
         calls, n_bytes = trace(harness.t4tool(*args, trees[few]), trees[few], workdir / "log")
         kinds = ", ".join(f"{call} {n / few:.0f}" for call, n in calls.most_common() if n >= few / 2)
-        verdict = harness.verdict(n_bytes / few, at_most=not_blobs)
-        rows.append([name, calls.total() / few, kinds, n_bytes / few, verdict])
+        rows.append([name, calls.total() / few, kinds, n_bytes / few, not_blobs])
     harness.table("For each scene", ["Command", "Calls", "Of these", "Bytes read", "Index and magic"], rows)
 
 

@@ -22,9 +22,5 @@ def main(workdir):
     }
     costs = harness.alternate(first, rounds=5) | harness.alternate(trials, rounds=21)
     numpy_seconds = costs["python -c 'import numpy'"].seconds
-    rows = []
-    for name, cost in costs.items():
-        ratio = cost.seconds / numpy_seconds
-        target = harness.verdict(ratio, at_most=1) if name.endswith("warm") else ""
-        rows.append([name, 1000 * cost.seconds, ratio, target])
-    harness.table("Start-up", ["Command", "ms", "Against NumPy", "Target"], rows)
+    rows = [[name, 1000 * cost.seconds, cost.seconds / numpy_seconds] for name, cost in costs.items()]
+    harness.table("Start-up", ["Command", "ms", "Against NumPy"], rows)
