@@ -1,14 +1,18 @@
 # Checks of the C core on its own, included by the Makefile. Builds must agree on every byte they write.
 C_BUILD := build/c
-C_TRIAL := $(wildcard csrc/*.c) tests/c/trial.c
-C_INPUTS := $(wildcard csrc/*.[ch] tests/c/*.[ch]) csrc/checks.mk
+C_TRIAL := $(filter-out csrc/dense/%,$(filter %.c,$(CORE_SOURCES))) tests/c/trial.c
+C_INPUTS := $(CORE_SOURCES) $(wildcard tests/c/*.[ch]) csrc/checks.mk
 C_FLAGS := -std=c99 -g -Icsrc -Werror -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wvla -Wmissing-prototypes
 C_SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 AARCH64_CC ?= aarch64-linux-gnu-gcc
 FUZZ_SECONDS ?= 180
+CLANG_FORMAT := clang-format --style=file:csrc/.clang-format $(C_FILES) $(shell find tests/c -name '*.[ch]')
 
-.PHONY: check-c check-aarch64 fuzz
+.PHONY: check-c-format check-c check-aarch64 fuzz
 .DELETE_ON_ERROR:
+
+check-c-format:
+	@$(CLANG_FORMAT) --dry-run --Werror
 
 $(C_BUILD)/native: C_COMPILE = $(CC) -O3
 $(C_BUILD)/sanitized: C_COMPILE = $(CC) $(C_SANITIZE)
@@ -36,4 +40,4 @@ fuzz:
 		-lzstd -o $(C_BUILD)/fuzz
 	cd $(C_BUILD) && ./fuzz -max_total_time=$(FUZZ_SECONDS) -max_len=200 -len_control=0 -print_final_stats=1 corpus
 
-include csrc/dense/checks.mk
+include csrc/dense/dense_checks.mk

@@ -8,8 +8,7 @@
  * after point. Its PLANES are runs of `n_points` bytes, column after column: four for a T4_F4S
  * column (byte 0 of every value, then bytes 1, 2 and 3), one for a T4_U1 or T4_I1 column.
  */
-#ifndef T4CORE_H
-#define T4CORE_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -98,5 +97,3 @@ int t4_rename_to_free_name(const char *source, const char *target);
 
 /* The magic number of the file system that `path` is on, as in statfs(2), or 0 if that fails. */
 uint32_t t4_file_system_type(const char *path);
-
-#endif

@@ -18,6 +18,7 @@ from t4tool.errors import DataError, counted
 from t4tool.sanity.catalog import RULES
 from t4tool.sanity.report import Report
 from t4tool.sanity.roots import assumed_dataset
+from t4tool.sanity.rule import BOTH
 from t4tool.sanity.runner import Checker
 from t4tool.sanity.saving import Write, replacing, save_reports
 from t4tool.storage.probing import is_folder
@@ -28,7 +29,7 @@ class _ListRules(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *unused: object) -> None:
         width = max(len(rule.name) for rule in RULES)
         for rule in RULES:
-            formats = rule.only or "both"
+            formats = "both" if rule.schemas == BOTH else rule.schemas[0].version
             print(
                 f"{rule.id}  {rule.severity.value:<7}  {formats:<4}  {rule.name:<{width}}  {rule.description}"
             )
@@ -81,7 +82,7 @@ class _Search(Search):
 
 
 def _names_one_dataset(args: argparse.Namespace, datasets: list[Dataset]) -> bool:
-    """The output's shape depends on what was named, and not on how many datasets a tree happens to hold."""
+    """Tell whether the path is one dataset, rather than a tree, even one that holds a single dataset."""
     if len(args.paths) > 1 or args.all_versions or args.shard or len(datasets) > 1:
         return False
     named = Path(args.paths[0])

@@ -12,15 +12,15 @@ from t4tool.channel.states import State, compare, conflict_error
 from t4tool.channel.survey import is_packed_at
 from t4tool.convert.source import Notes
 from t4tool.dataset.channel import LOCK_SUFFIX, Channel, channels_in, is_frame_file
-from t4tool.dataset.fields_v1 import ASSET_FOLDERS
 from t4tool.dataset.files import open_regular, read_bytes
-from t4tool.dataset.kinds import Row
 from t4tool.dataset.lookup import read_packed
 from t4tool.dataset.opening import open_for_names
-from t4tool.dataset.validation import Tables
 from t4tool.errors import DataError
 from t4tool.pack.index import Entry
 from t4tool.pack.layout import MAX_FRAME_BYTES
+from t4tool.schema.fields_1_0 import ASSET_FOLDERS
+from t4tool.schema.validation import Tables
+from t4tool.schema.value_types import Row
 from t4tool.storage.moving import sync_folder
 from t4tool.storage.probing import is_folder, is_taken, list_names, target_of
 from t4tool.storage.reading import VANISHED

@@ -5,10 +5,10 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from t4tool.convert.source import Source
-from t4tool.dataset.fields_v1 import DistortionModel
 from t4tool.dataset.headers import read_image_header
-from t4tool.dataset.kinds import Row
 from t4tool.errors import DataError, some
+from t4tool.schema.fields_1_0 import DistortionModel
+from t4tool.schema.value_types import Row
 
 _MOST_COEFFICIENTS = 8
 _LONGER_OPENCV_MODELS = 12, 14
@@ -23,10 +23,9 @@ class Camera(NamedTuple):
     distortion_model: DistortionModel
 
 
-def describe_cameras(
-    source: Source, calibrations: list[Row], frames: dict[str, list[Row]]
-) -> dict[str, Camera]:
-    """Describe the calibrations by token, but for those whose image size nothing shows."""
+def describe_cameras(source: Source, frames: dict[str, list[Row]]) -> dict[str, Camera]:
+    """Describe each camera calibration, by its token. One whose image size is unknown is left out."""
+    calibrations = source.calibrations("camera")
     own_sizes = {c["token"]: _size(source, c, frames[c["token"]]) for c in calibrations if frames[c["token"]]}
     channel_sizes = {
         source.channel_of(c): own_sizes[c["token"]] for c in reversed(calibrations) if c["token"] in own_sizes

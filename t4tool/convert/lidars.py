@@ -9,12 +9,12 @@ from t4tool.convert.metainfos import Metainfos, read_metainfos
 from t4tool.convert.source import Source
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.headers import PointField, read_pcd_header
-from t4tool.dataset.kinds import Row, shown
 from t4tool.dataset.opening import open_packs_through_link
 from t4tool.dataset.width import LIKELY_WIDTHS, fits, likeliest_width
 from t4tool.errors import DataError, some
 from t4tool.pack.index import FRAME_SUFFIX
 from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS
+from t4tool.schema.value_types import Row, shown
 
 V0_BIN_FIELDS = "x", "y", "z", "intensity", "channel", "return_type", "time_stamp"
 
@@ -28,9 +28,9 @@ class Lidar(NamedTuple):
     source_channels: tuple[str, ...] = ()
 
 
-def describe_lidars(
-    source: Source, calibrations: list[Row], frames: dict[str, list[Row]]
-) -> dict[str, Lidar]:
+def describe_lidars(source: Source, frames: dict[str, list[Row]]) -> dict[str, Lidar]:
+    """Describe each LiDAR calibration, by its token. `frames` has the frames of each calibration."""
+    calibrations = source.calibrations("lidar")
     lidars: dict[str, Lidar] = {}
     merged: dict[str, Lidar] = {}  # by sensor token: those whose points lie in another channel's frames
     for calibration in calibrations:
@@ -52,7 +52,7 @@ def describe_lidars(
 
 
 def channels_of(source: Source, frames: list[Row]) -> dict[Channel, list[str]]:
-    """Group the names of the frames that a pack could hold by their channel."""
+    """Return the file names of the `.pcd.bin` frames, by the channel folder that they are in."""
     names: dict[str, list[str]] = {}
     for frame in frames:
         if frame["filename"].endswith(FRAME_SUFFIX):

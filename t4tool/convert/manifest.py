@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from t4tool.convert.source import sample_time
-from t4tool.dataset.fields_v0 import MODALITIES
-from t4tool.dataset.fields_v1 import SCHEMA_VERSION
-from t4tool.dataset.kinds import Row
-from t4tool.dataset.validation import Tables
+from t4tool.schema.fields_0x import MODALITIES
+from t4tool.schema.fields_1_0 import SCHEMA_VERSION
+from t4tool.schema.validation import Tables
+from t4tool.schema.value_types import Row
 from t4tool.version import __version__
 
 _TIMES_NOTE = "record_start and record_end are the times of the first and last sample, not those of the bag."
@@ -21,7 +21,7 @@ class Identity(NamedTuple):
 
 
 def new_manifest(source_root: Path, identity: Identity, tables: Tables) -> Row:
-    """Return the manifest for `tables`, which lists no files yet and has only its own note."""
+    """Return the manifest for `tables`. The caller still has to add the files and the conversion's notes."""
     ends = [end(tables["sample"], key=itemgetter("timestamp")) for end in (min, max) if tables["sample"]]
     record_start, record_end = [_time_text(sample_time(source_root, sample)) for sample in ends] or ["", ""]
     return {

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from t4tool.dataset.fields_v1 import ASSET_FOLDERS
 from t4tool.errors import DataError
+from t4tool.schema.fields_1_0 import ASSET_FOLDERS
 from t4tool.storage.access import Access
 from t4tool.storage.moving import grant_folder, make_parents, move, sync_folder
 from t4tool.storage.probing import is_folder, is_taken, list_names, target_of

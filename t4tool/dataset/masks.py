@@ -3,8 +3,8 @@
 import binascii
 from typing import Any, NamedTuple
 
-from t4tool.dataset.kinds import Row, shown
 from t4tool.native import MAX_MASK_PIXELS, count_mask
+from t4tool.schema.value_types import Row, shown
 
 
 class MaskReading(NamedTuple):
@@ -26,7 +26,7 @@ def clean_counts(counts: str) -> str:
 
 
 def read_mask(mask: Row) -> MaskReading:
-    """Read an object whose `size` and `counts` may hold anything."""
+    """Check a mask's `size` and `counts`, which may be any JSON values, and decode the base64."""
     size, counts = mask.get("size"), mask.get("counts")
     height, width = size if type(size) is list and len(size) == 2 else (None, None)
     if type(height) is not int or type(width) is not int or height < 0 or width < 0:

@@ -5,11 +5,11 @@ from itertools import count
 from typing import Any
 
 from t4tool.errors import DataError
-from t4tool.sanity.ext.keys import keys_given_twice
-from t4tool.sanity.ext.lidarseg import stray_labels
-from t4tool.sanity.files import named
+from t4tool.sanity.reading.files import named
+from t4tool.sanity.reading.keys import keys_given_twice
+from t4tool.sanity.reading.subject import Subject
+from t4tool.sanity.rules.ext130_point_data import stray_labels
 from t4tool.sanity.saving import json_bytes, replacing
-from t4tool.sanity.subject import Subject
 from t4tool.storage.probing import is_link
 
 
@@ -35,7 +35,7 @@ def number_categories(subject: Subject) -> None:
 
 
 def _completed(indices: list[Any]) -> list[Any]:
-    """Leave each index with its first holder. The others get their position, or else the lowest free one."""
+    """Return distinct indices. The first row with an index keeps it; others get their position if free."""
     holders: dict[Any, int] = {}
     for position, index in enumerate(indices):
         if index is not None:
@@ -47,7 +47,7 @@ def _completed(indices: list[Any]) -> list[Any]:
 
 
 def _require_same_labels(subject: Subject, distinct_indices: list[Any]) -> None:
-    """A label keeps its meaning only if it is the index of exactly one category already."""
+    """Refuse the fix unless each lidarseg label is already the index of exactly one category."""
     lidarseg, cure = subject.table("lidarseg"), "set the indices by hand"
     if lidarseg.damage or len(lidarseg.rows) < lidarseg.n_records:
         raise DataError(f"{lidarseg.file} cannot be read, and its labels may depend on the indices; {cure}")
