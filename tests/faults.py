@@ -27,7 +27,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from t4tool import PackLayout, write_pack
+from t4tool import PackLayout, native, write_pack
 from t4tool.channel.lock import STALE_SECONDS
 from t4tool.cli.main import main
 
@@ -115,6 +115,8 @@ def _intercepted(root, hook, log):
     with pytest.MonkeyPatch.context() as patch:
         for name in (_CHANGING | _LOOKING) - {"create"}:
             patch.setattr(os, name, wrap(name, getattr(os, name)))
+        if file_system := getattr(hook, "file_system", None):
+            patch.setattr(native, "file_system_type", lambda path: file_system)
         yield
 
 
@@ -170,6 +172,19 @@ def failing(which, code, *, having_happened=False, otherwise=undisturbed):
 
 
 without_links = failing("link ", errno.EPERM)
+
+
+NFS, SMB, FUSE = 0x6969, 0xFE534D42, 0x65735546  # as `statfs` names them
+
+
+def on(file_system, otherwise=undisturbed):
+    """Return a hook under which every folder seems to be on `file_system`. It has to be the outermost."""
+
+    def hook(step, proceed):
+        return otherwise(step, proceed)
+
+    hook.file_system = file_system
+    return hook
 
 
 def _exists(path):

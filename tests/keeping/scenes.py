@@ -14,7 +14,7 @@ import zstandard
 from t4tool import read_points
 from tests.channels import MAGIC, NOW, frame, loose, make_channel, name_of, write_metainfo
 from tests.conftest import ENVIRONMENT
-from tests.faults import run
+from tests.faults import run, run_here
 
 NIGHTLY = ("pack", "--delete-loose", "--wait", "0")
 PACK_AND_DELETE = ("pack", "--delete-loose", *NOW)
@@ -31,7 +31,7 @@ def frames_numbered(*numbers, columns=5):
 
 
 def succeed(root, *args, **options):
-    done = run(root, *args, **options)
+    done = (run if "later" in options else run_here)(root, *args, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done
 
@@ -78,8 +78,8 @@ def assert_finished(folder, frames):
     assert not loose(folder) and read_back(folder, frames) == frames
 
 
-def assert_rerun_finishes(root, frames):
-    succeed(root, *PACK_AND_DELETE)
+def assert_rerun_finishes(root, frames, **options):
+    succeed(root, *PACK_AND_DELETE, **options)
     assert_finished(root / "data/LIDAR", frames)
 
 

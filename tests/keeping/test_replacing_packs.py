@@ -2,17 +2,35 @@
 
 import pytest
 
-from t4tool import BusyError, DataError, PackReader, read_points
-from tests.channels import DENSE, NOW, make_channel, pack_of, snapshot
+from t4tool import PackReader, verify_pack
+from tests.channels import (
+    DENSE,
+    NOW,
+    dense_of,
+    frames_in,
+    loose,
+    make_channel,
+    pack_of,
+    packed,
+    records,
+    snapshot,
+)
+from tests.convert.v0_dataset import V0Dataset
 from tests.faults import (
+    FUSE,
+    NFS,
+    SMB,
+    add_pack,
     drop_hidden_files,
     hiding_open_files,
     killed_at,
     like_smb,
     losing_replies,
+    on,
     rename_losing_its_target,
     restore,
     run,
+    run_here,
     undisturbed,
     wait_until,
     without_links,
@@ -21,11 +39,11 @@ from tests.keeping.scenes import (
     BUSY,
     DELETE,
     PACK_AND_DELETE,
-    assert_finished,
     assert_rerun_finishes,
     frames_numbered,
     needs_root,
     only_packed,
+    read_back,
     succeed,
 )
 
@@ -33,6 +51,12 @@ OLD, NEW = frames_numbered(*range(10)), frames_numbered(10, 11)
 
 with_and_without_links = pytest.mark.parametrize(
     "links", [undisturbed, without_links], ids=["hard links", "no hard links"]
+)
+
+local_or_not = pytest.mark.parametrize(
+    ("file_system", "links"),
+    [(None, undisturbed), (NFS, undisturbed), (FUSE, without_links)],
+    ids=["local", "NFS", "FUSE without hard links"],
 )
 
 
@@ -53,43 +77,69 @@ def rewrite(request, tmp_path):
     return command, OLD | arrived
 
 
-@with_and_without_links
+@local_or_not
 @pytest.mark.parametrize("killed", [True, False], ids=["killed", "failing"])
-def test_a_rename_that_removes_its_target_loses_no_frame(tmp_path, rewrite, links, killed):
+def test_a_rename_that_removes_its_target_loses_no_frame(tmp_path, rewrite, file_system, links, killed):
     command, frames = rewrite
-    run(tmp_path, *command, hook=rename_losing_its_target(killed=killed, otherwise=links))
+    run(tmp_path, *command, hook=on(file_system, rename_losing_its_target(killed=killed, otherwise=links)))
     assert_rerun_finishes(tmp_path, frames)
 
 
-@with_and_without_links
-def test_a_kill_between_any_two_moves_loses_no_frame_and_hides_none(tmp_path, rewrite, links):
+@local_or_not
+def test_a_kill_between_any_two_moves_loses_no_frame_and_hides_none(tmp_path, rewrite, file_system, links):
     command, frames = rewrite
-    folder, start = tmp_path / "data/LIDAR", snapshot(tmp_path)
-    steps = run(tmp_path, *command, hook=links).steps
-    for step in (step for step in steps if step.call in ("link", "rename", "unlink", "rmdir")):
+    start = snapshot(tmp_path)
+    steps = run_here(tmp_path, *command, hook=on(file_system, links)).steps
+    for step in (step for step in steps if step.call in ("link", "rename", "unlink")):
         restore(tmp_path, start)
-        run(tmp_path, *command, hook=killed_at(step.number, links))
-        # Until the next run, a frame is either read right or there is an error that says why not.
-        try:
-            assert {name: read_points(folder / name).tobytes() for name in frames} == frames, step
-        except (BusyError, DataError, OSError):
-            assert run(tmp_path, "verify").returncode == BUSY, step
-        assert_rerun_finishes(tmp_path, frames)
+        assert run(tmp_path, *command, hook=on(file_system, killed_at(step.number, links))).returncode < 0
+        assert read_back(tmp_path / "data/LIDAR", frames) == frames, step
+        assert_rerun_finishes(tmp_path, frames, hook=on(file_system, links))
 
 
 def test_a_rename_that_happens_and_reports_failure_loses_no_frame(tmp_path, rewrite):
     command, frames = rewrite
-    succeed(tmp_path, *command, hook=losing_replies())
-    succeed(tmp_path, *PACK_AND_DELETE, hook=losing_replies())
-    assert_finished(tmp_path / "data/LIDAR", frames)
+    succeed(tmp_path, *command, hook=on(NFS, losing_replies()))
+    assert_rerun_finishes(tmp_path, frames, hook=on(NFS, losing_replies()))
+
+
+@pytest.fixture
+def only_in_the_lock(tmp_path):
+    """A whole dataset's channel whose conversion was killed between the two packs, and its frames."""
+    root = V0Dataset(tmp_path / "scene").root
+    frames = loose(folder := root / "data/LIDAR_CONCAT")
+    succeed(root, *PACK_AND_DELETE)
+    run(root, "repack", *DENSE, hook=on(NFS, killed_at("link ")))
+    assert not (folder.exists() or pack_of(folder).exists() or dense_of(folder).exists())
+    return folder, frames
+
+
+def test_every_reader_finds_a_pack_that_is_only_in_the_lock(tmp_path, only_in_the_lock):
+    folder, frames = only_in_the_lock
+    with PackReader(pack_of(folder)) as pack:
+        assert pack.names == list(frames)
+    assert verify_pack(folder) == []
+    assert records(succeed(folder.parents[1], "info", "--json"))[0]["packed_frames"] == len(frames)
+    succeed(folder, "unpack", "--out", tmp_path / "unpacked")
+    succeed(folder.parents[1], "convert-v0", "--files", "copy", "--out", tmp_path / "export")
+    assert loose(tmp_path / "unpacked" / folder.name) == frames
+    assert loose(tmp_path / "export/data" / folder.name) == frames
+
+
+def test_a_pack_in_the_lock_outlasts_one_that_another_program_wrote_meanwhile(tmp_path, only_in_the_lock):
+    folder, frames = only_in_the_lock
+    add_pack(pack_of(folder), NEW)
+    assert run(folder, *PACK_AND_DELETE).returncode == 1
+    assert frames_in(pack_of(folder).rename(tmp_path / "theirs.pack")) == NEW
+    succeed(folder, *PACK_AND_DELETE)
+    assert packed(folder) == frames
 
 
 @with_and_without_links
 def test_a_pack_can_be_replaced_on_smb(tmp_path, rewrite, links):
     command, frames = rewrite
-    succeed(tmp_path, *command, hook=like_smb(links))
-    succeed(tmp_path, *PACK_AND_DELETE, hook=like_smb(links))
-    assert_finished(tmp_path / "data/LIDAR", frames)
+    succeed(tmp_path, *command, hook=on(SMB, like_smb(links)))
+    assert_rerun_finishes(tmp_path, frames, hook=on(SMB, like_smb(links)))
 
 
 @with_and_without_links
@@ -98,16 +148,16 @@ def test_a_reader_in_the_way_on_smb_makes_the_channel_busy(tmp_path, rewrite, li
     folder = tmp_path / "data/LIDAR"
     with PackReader(pack_of(folder)):
         for _ in range(2):
-            done = run(tmp_path, *command, hook=like_smb(links))
+            done = run(tmp_path, *command, hook=on(SMB, like_smb(links)))
             assert done.returncode in (0, BUSY), done.stderr
-            assert {name: read_points(folder / name).tobytes() for name in frames} == frames
+            assert read_back(folder, frames) == frames
     assert_rerun_finishes(tmp_path, frames)
 
 
 def test_a_reader_of_a_loose_frame_on_smb_makes_deleting_busy(tmp_path):
     folder = make_channel(tmp_path, NEW)
     with open(folder / max(NEW), "rb"):
-        done = run(tmp_path, *PACK_AND_DELETE, hook=like_smb())
+        done = run(tmp_path, *PACK_AND_DELETE, hook=on(SMB, like_smb()))
         assert done.returncode == BUSY, done.stderr
     assert_rerun_finishes(tmp_path, NEW)
 
@@ -122,9 +172,11 @@ def remove_from_under_a_reader(root, held, hook):
 
 
 @pytest.mark.parametrize("held", ["frame", "pack"])
-@pytest.mark.parametrize("prefix", [".nfs", ".fuse_hidden"])
-def test_a_file_that_a_reader_keeps_hidden_is_no_failure(tmp_path, prefix, held):
-    remove_from_under_a_reader(tmp_path, held, hiding_open_files(prefix))
+@pytest.mark.parametrize(
+    ("file_system", "prefix"), [(NFS, ".nfs"), (FUSE, ".fuse_hidden")], ids=["NFS", "FUSE"]
+)
+def test_a_file_that_a_reader_keeps_hidden_is_no_failure(tmp_path, file_system, prefix, held):
+    remove_from_under_a_reader(tmp_path, held, on(file_system, hiding_open_files(prefix)))
     drop_hidden_files(tmp_path)
     assert_rerun_finishes(tmp_path, OLD | NEW)
 

@@ -8,7 +8,7 @@ import pytest
 
 from t4tool import DataError, delete_loose_frames, verify_pack
 from tests.channels import DENSE, blobs_of, frame, loose, make_channel, name_of, pack_of
-from tests.faults import caching, run, undisturbed, without_links
+from tests.faults import FUSE, caching, on, run, undisturbed, without_links
 from tests.keeping.scenes import (
     BUSY,
     DELETE,
@@ -37,7 +37,7 @@ def test_a_cached_old_pack_does_not_replace_a_newer_one(tmp_path, command, links
     stale = caching(pack_of(only_packed(tmp_path, OLD)), otherwise=links)
     only_packed(tmp_path, FROM_A)
     make_channel(tmp_path, FROM_B)
-    run(tmp_path, *command, hook=stale)
+    run(tmp_path, *command, hook=on(FUSE, stale))
     assert_rerun_finishes(tmp_path, OLD | FROM_A | FROM_B)
 
 
@@ -48,7 +48,7 @@ def test_a_cached_old_pack_is_no_reason_to_delete_a_frame(tmp_path):
     pack_of(folder).unlink()
     other = only_packed(tmp_path / "other", FROM_A)
     pack_of(other).rename(pack_of(folder))
-    run(tmp_path, *DELETE, hook=stale)
+    run(tmp_path, *DELETE, hook=on(FUSE, stale))
     assert loose(folder) == OLD
 
 
