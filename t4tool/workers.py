@@ -8,12 +8,12 @@ import math
 import os
 import signal
 import threading
-from _queue import SimpleQueue  # `queue` would add heapq to every start
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any, Generic, Protocol, TypeVar
 
 T = TypeVar("T")
@@ -26,7 +26,7 @@ _TASKS_PER_THREAD = 3
 
 
 def default_jobs() -> int:
-    """The least of the CPU affinity, the cgroup's quota and Slurm's allowance."""
+    """Return how many cores to use: the least of CPU affinity, cgroup quota and Slurm's allowance."""
     limits = [len(os.sched_getaffinity(0)), *_cgroup_limits()]
     with suppress(KeyError, ValueError):
         limits.append(int(os.environ["SLURM_CPUS_PER_TASK"]))

@@ -130,7 +130,7 @@ def replace_index(pack, index):
     content = pack.read_bytes()
     (offset,) = struct.unpack("<Q", content[-24:-16])
     stored = index if isinstance(index, bytes) else zstandard.compress(json.dumps(index).encode())
-    pack.write_bytes(content[:offset] + stored + struct.pack("<QQ", offset, len(stored)) + MAGIC)
+    pack.write_bytes(content[:offset] + stored + struct.pack("<QQ", offset, len(stored)) + content[-8:])
 
 
 def damage(pack, name):

@@ -19,7 +19,7 @@ def test_the_cron_line_is_silent_unless_something_is_wrong(tmp_path, bundle):  #
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/t4tool.pyz").symlink_to(bundle)
     (tmp_path / "bin/python3").symlink_to(os.path.realpath(sys.executable))  # with no packages
-    line = example("crontab").split(maxsplit=5)[5].replace("/shared", str(tmp_path))
+    line = example("crontab").split(maxsplit=5)[5].replace("/shared", str(tmp_path)).strip()
     assert "%" not in line  # cron would cut it there
     bare = {
         "HOME": str(tmp_path),

@@ -11,9 +11,9 @@ import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
-from t4tool import native
+from t4tool import PackReader, native, write_pack
 from t4tool.errors import DamagedPackError, DataError
-from t4tool.pack import codec
+from t4tool.pack import planar, zstd
 from t4tool.pack.layout import MAX_COLUMNS, MAX_FRAME_BYTES, PackLayout
 from t4tool.scratch import scratch
 from tests.synthetic import simulate_scan
@@ -28,7 +28,7 @@ def scan(index=0, points=5000):
 
 def decoded(blob):
     out = bytearray(blob.n_points * len(blob.dtypes) * 4)
-    codec.decode_into(blob, out)
+    planar.decode_into(blob, out)
     return out
 
 
@@ -37,20 +37,20 @@ def test_any_bits_at_any_width_come_back(width, level, n_copies, data):
     word = st.sampled_from(AWKWARD_BITS) | st.integers(0, 2**32 - 1)
     points = data.draw(st.lists(st.lists(word, min_size=width, max_size=width), max_size=6))
     rows = np.array(points * n_copies, "<u4").tobytes()
-    blob = codec.encode(rows, PackLayout.from_num_pts_feats(width).dtypes, level)
+    blob = planar.encode(rows, PackLayout.from_num_pts_feats(width).dtypes, level)
     assert decoded(blob) == rows
-    assert codec.has_checksum(blob.data[:5])
-    assert zstandard.decompress(blob.data) == codec.to_planes(rows, blob.dtypes)
+    assert planar.has_checksum(blob.data[:5])
+    assert zstandard.decompress(blob.data) == planar.to_planes(rows, blob.dtypes)
 
 
 def test_only_the_columns_that_need_it_change_their_dtype():
     points = simulate_scan(points=5000, columns=7)
     usual = PackLayout.from_num_pts_feats(7).dtypes
-    assert codec.encode(points.tobytes(), usual).dtypes == usual
+    assert planar.encode(points.tobytes(), usual).dtypes == usual
     points[-1, 3:5] = 0.5, 200
-    assert codec.encode(points.tobytes(), usual).dtypes == ("f4s", "f4s", "f4s", "f4s", "u1", "u1", "f4s")
+    assert planar.encode(points.tobytes(), usual).dtypes == ("f4s", "f4s", "f4s", "f4s", "u1", "u1", "f4s")
     with pytest.raises(DataError, match="column 3 has a value that u1 cannot hold"):
-        codec.to_planes(points.tobytes(), usual)
+        planar.to_planes(points.tobytes(), usual)
 
 
 def test_layouts():
@@ -70,7 +70,7 @@ def test_layouts():
 )
 def test_rows_that_fit_no_shape_are_refused(rows, dtypes, cause):
     with pytest.raises(DataError, match=cause):
-        codec.encode(rows, dtypes)
+        planar.encode(rows, dtypes)
 
 
 @pytest.mark.parametrize("step", ["split", "compress"])
@@ -84,21 +84,23 @@ def test_a_blob_that_does_not_give_the_rows_back_is_never_returned(monkeypatch, 
 
     monkeypatch.setattr(native.Shape, step, faulty)
     with pytest.raises(DataError, match="does not decode to the same bytes"):
-        codec.encode(scan(), USUAL)
+        planar.encode(scan(), USUAL)
 
 
 def test_bytes_depend_on_neither_the_thread_nor_the_frames_before():
     frames = [scan(index, points) for index, points in enumerate([20_000, 100, 3000, 9000, 0, 20_000])]
-    expected = [codec.encode(rows, USUAL) for rows in frames]
+    expected = [planar.encode(rows, USUAL) for rows in frames]
     order = random.Random(0).choices(range(len(frames)), k=60)
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(lambda i: codec.encode(frames[i], USUAL), order)) == [expected[i] for i in order]
+        assert list(pool.map(lambda i: planar.encode(frames[i], USUAL), order)) == [
+            expected[i] for i in order
+        ]
 
 
 def test_a_large_blob_keeps_its_bytes_for_as_long_as_any_part_of_it_is_held():
     frames = [random.Random(seed).randbytes(1_200_000) for seed in range(12)]
-    rests = [memoryview(codec.encode(rows, USUAL).data)[1:] for rows in frames]
-    assert rests == [bytes(codec.encode(rows, USUAL).data)[1:] for rows in frames]
+    rests = [memoryview(planar.encode(rows, USUAL).data)[1:] for rows in frames]
+    assert rests == [bytes(planar.encode(rows, USUAL).data)[1:] for rows in frames]
 
 
 def test_the_encoder_writes_the_same_bytes_everywhere():
@@ -106,7 +108,7 @@ def test_the_encoder_writes_the_same_bytes_everywhere():
     noise = np.frombuffer(hashlib.shake_128(b"t4tool").digest(3 * 20_000), np.int8).reshape(-1, 3)
     xyz = np.cumsum(noise, axis=0) * 331 % 2**23 / 2**17 - 20
     rows = np.column_stack([xyz, noise[:, 0] & 7, np.arange(len(noise)) // 900]).astype("<f4").tobytes()
-    assert hashlib.sha256(codec.encode(rows, USUAL).data).hexdigest()[:16] == "c2334296f045873a"
+    assert hashlib.sha256(planar.encode(rows, USUAL).data).hexdigest()[:16] == "c2334296f045873a"
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -128,26 +130,26 @@ def test_a_usual_buffer_is_kept_and_a_huge_one_is_not():
 
 def test_comparing_tells_other_rows_from_damage():
     rows = scan()
-    blob = codec.encode(rows, USUAL)
-    assert codec.decodes_to(blob, rows)
-    assert not any(codec.decodes_to(blob, other) for other in (rows[:-20], rows + b"\0", scan(1), b""))
+    blob = planar.encode(rows, USUAL)
+    assert planar.decodes_to(blob, rows)
+    assert not any(planar.decodes_to(blob, other) for other in (rows[:-20], rows + b"\0", scan(1), b""))
     with pytest.raises(DamagedPackError):
-        codec.decodes_to(blob._replace(data=blob.data[:-1]), b"")
+        planar.decodes_to(blob._replace(data=blob.data[:-1]), b"")
 
 
 def test_a_flipped_bit_or_a_cut_is_an_error_or_harmless():
     rows = scan(points=1200)  # enough for the default encoder
-    blob = codec.encode(rows, USUAL)
+    blob = planar.encode(rows, USUAL)
     for place in range(len(blob.data)):
         flipped = bytearray(blob.data)
         flipped[place] ^= 1 << place % 8
         try:
-            assert codec.decodes_to(blob._replace(data=flipped), rows)
+            assert planar.decodes_to(blob._replace(data=flipped), rows)
         except DamagedPackError:
             continue
     for size in range(0, len(blob.data), 7):
         with pytest.raises(DamagedPackError):
-            codec.check(blob._replace(data=blob.data[:size]))
+            planar.check(blob._replace(data=blob.data[:size]))
 
 
 def declaring(content_bytes):
@@ -175,27 +177,33 @@ SKIPPABLE = b"\x50\x2a\x4d\x18\0\0\0\0"
 )
 def test_a_blob_is_exactly_one_frame_of_the_size_in_the_index(data, n_points, cause):
     with pytest.raises(DamagedPackError, match=cause):
-        codec.check(codec.Blob(data, n_points, USUAL))
+        planar.check(planar.Blob(data, n_points, USUAL))
 
 
 def test_a_frame_past_the_limit_is_refused():
     with pytest.raises(DataError, match="over the limit"):
-        codec.check(codec.Blob(declaring(0), MAX_FRAME_BYTES // 20 + 1, USUAL))
+        planar.check(planar.Blob(declaring(0), MAX_FRAME_BYTES // 20 + 1, USUAL))
 
 
-def test_an_index_has_a_checksum_and_a_limit():
-    stored = codec.compress_index(b" " * 1000)
-    assert codec.has_checksum(stored) and not codec.has_checksum(zstandard.compress(b"{}"))
-    assert codec.decompress_index(stored, 1000) == b" " * 1000
-    with pytest.raises(DamagedPackError, match="over the limit of 999 bytes"):
-        codec.decompress_index(stored, 999)
+def test_an_index_has_a_checksum_and_a_limit(tmp_path, monkeypatch):
+    path = tmp_path / "x.pack"
+    write_pack(path, [], PackLayout.from_num_pts_feats(5))
+    content = path.read_bytes()
+    stored = content[int.from_bytes(content[-24:-16], "little") : -24]
+    assert zstd.has_checksum(stored) and not zstd.has_checksum(zstandard.compress(b"{}"))
+    size = len(zstandard.decompress(stored))
+    monkeypatch.setattr("t4tool.pack.file.MAX_INDEX_BYTES", size)
+    assert len(PackReader(path)) == 0
+    monkeypatch.setattr("t4tool.pack.file.MAX_INDEX_BYTES", size - 1)
+    with pytest.raises(DamagedPackError, match=f"over the limit of {size - 1} bytes"):
+        PackReader(path)
 
 
 @pytest.mark.parametrize("points", [0, 100, 30_000])
 def test_level_19_gives_the_blocks_of_plain_zstd(points):
     rows = scan(points=points)
-    theirs = zstandard.ZstdCompressor(level=19).compress(codec.to_planes(rows, USUAL))
-    ours = bytearray(codec.encode(rows, USUAL, 19).data)
+    theirs = zstandard.ZstdCompressor(level=19).compress(planar.to_planes(rows, USUAL))
+    ours = bytearray(planar.encode(rows, USUAL, 19).data)
     ours[4] &= ~4  # the flag for the checksum
     assert ours[:-4] == theirs
 
@@ -208,6 +216,6 @@ def test_recorded_scans_stay_close_to_level_19(shared, reference):
         columns = 7 if "7col" in folder.name else 5
         dtypes = tuple(reference.LAYOUTS[columns].values())
         planes = reference.to_planes(np.fromfile(path, "<f4").reshape(-1, columns), dtypes)
-        blob = codec.encode(path.read_bytes(), dtypes)
+        blob = planar.encode(path.read_bytes(), dtypes)
         assert zstandard.decompress(blob.data) == planes
         assert len(blob.data) <= 1.025 * len(zstandard.compress(planes, 19)), folder.name

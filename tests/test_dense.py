@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import t4tool as library
-from t4tool.pack import codec, dense
+from t4tool.pack import dense, planar
 from tests import dense_oracle
 from tests.channels import (
     DATA,
@@ -25,12 +25,14 @@ from tests.channels import (
     entries_of,
     frame,
     frames_in,
+    index_of,
     loose,
     make_channel,
     name_of,
     pack_of,
     packed,
     records,
+    replace_index,
     snapshot,
     upstream_channel,
     write_table,
@@ -75,7 +77,7 @@ class TestFormat:
     @pytest.mark.parametrize("seed", range(100, 108))
     def test_the_core_rounds_as_the_page_says(self, seed):
         blob, content = invent(seed, n_sections=2, section_points=300, n_columns=4)
-        assert dense.decodes_to(codec.Blob(blob, 600, ("f4s",) * 4), content)
+        assert dense.decodes_to(planar.Blob(blob, 600, ("f4s",) * 4), content)
 
     def test_the_callers_rounding_mode_changes_nothing(self, tmp_path):
         points, libm = simulate_scan(points=3000), ctypes.CDLL("libm.so.6")
@@ -246,6 +248,15 @@ class TestCommands:
         before = snapshot(tmp_path)
         assert_fails(t4tool("repack", *DENSE, first), 1, "another version", pack_of(second))
         assert snapshot(tmp_path) == before
+
+    def test_an_unknown_codec_is_a_newer_format_and_no_damage(self, t4tool, tmp_path):
+        folder = make_channel(tmp_path, scans(1))
+        t4tool("pack", *DENSE, folder)
+        index = index_of(dense_of(folder))
+        index["frames"][0]["codec"] = "dense9"
+        replace_index(dense_of(folder), index)
+        with pytest.raises(library.NewerPackError, match=r"'dense9' is newer.*upgrade t4tool"):
+            library.PackReader(dense_of(folder))
 
     def test_a_pack_under_the_other_suffix_is_refused(self, t4tool, tmp_path):
         folder = make_channel(tmp_path, scans(1))

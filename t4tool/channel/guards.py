@@ -11,8 +11,8 @@ from t4tool.dataset.channel import Channel
 from t4tool.dataset.search import is_version_name
 from t4tool.errors import BusyError, DataError, some
 from t4tool.pack.file import PackFile
+from t4tool.pack.formats import V1_PACK
 from t4tool.pack.index import FRAME_SUFFIX
-from t4tool.pack.kinds import V1
 from t4tool.storage.moving import other_file_system
 from t4tool.storage.probing import is_link, list_names, target_of
 from t4tool.storage.reading import fresh_status
@@ -52,7 +52,7 @@ def require_no_links(packs: Iterable[PackFile]) -> None:
 
 
 def require_removable(channel: Channel, pack: PackFile) -> None:
-    """A pack of the other kind has another name, which a link to this one would not follow."""
+    """Refuse to convert a pack that another version links to, since the new one has another name."""
     real = target_of(pack.path)
     for version in _other_versions(channel):
         for link in _links_in(version):
@@ -103,7 +103,7 @@ def _links_in(version: str) -> Iterator[str]:
 
 
 def _require_no_upstream_packer(work: Work) -> None:
-    pack = work.channel.pack(V1)
+    pack = work.channel.pack(V1_PACK)
     for name in os.listdir(pack.parent):
         if name.startswith(f"{pack.name}.") and name.endswith(".tmp"):
             age = work.now() - fresh_status(pack.parent / name).st_mtime

@@ -54,7 +54,7 @@ def is_locked(channel: Channel) -> bool:
 
 
 def require_no_live_holder(channel: Channel) -> None:
-    """What taking the lock would decide, without writing, and so by this machine's clock."""
+    """Be busy if a live worker holds the lock. This writes nothing, so it goes by this machine's clock."""
     for name in list_names(channel.lock_folder):
         _require_stale(channel.lock_folder / name, time.time())
 
@@ -106,12 +106,12 @@ class Lock:
         return self.place_for(f"{next(self._numbers)}{TEMPORARY_SUFFIX}")
 
     def place_for(self, name: str) -> Path:
-        """A path in the holder's folder, which the release must not find filling up again."""
+        """Return a path in the holder's folder. Once the process is ending and clears that folder, refuse."""
         require_not_stopping()
         return self.owner / name
 
     def now(self) -> float:
-        """The time by the file system's clock, which need not agree with this machine's."""
+        """Return the time by the file system's clock, which need not agree with this machine's."""
         os.utime(self.owner)
         return fresh_status(self.owner).st_mtime
 

@@ -6,8 +6,8 @@ from t4tool.channel.rewriting import Plan, carry_out, layout_for
 from t4tool.channel.states import FrameStates
 from t4tool.channel.vouching import unvouched_frames, unvouched_names
 from t4tool.channel.work import Result, Work
-from t4tool.pack.encoding import Encoding
-from t4tool.pack.kinds import V1
+from t4tool.pack.codecs import Encoding
+from t4tool.pack.formats import V1_PACK
 
 
 def merge_pair(work: Work) -> Generator[Result, None, bool]:
@@ -26,7 +26,7 @@ def merge_pair(work: Work) -> Generator[Result, None, bool]:
     moved = {name: entry for name, entry in survey.packed.items() if name not in kept}
     plan = Plan(
         layout_for(survey, survey.pack.index.width),
-        Encoding(V1),
+        Encoding(V1_PACK),
         replaced=survey.files,
         kept=kept,
         reencoded=moved,

@@ -17,9 +17,9 @@ from t4tool.channel.work import Result, Work, working_on
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.names import group_by_content
 from t4tool.errors import DataError, counted, some
-from t4tool.pack.encoding import Encoding
+from t4tool.pack.codecs import Encoding
 from t4tool.pack.file import PackFile
-from t4tool.pack.kinds import V1
+from t4tool.pack.formats import V1_PACK
 from t4tool.workers import Workers
 
 
@@ -49,7 +49,7 @@ def _has_work(options: PackOptions, survey: Survey) -> object:
         or survey.of_other_size
         or (survey.loose and (options.overwrite or len(survey.files) > 1))
         or (options.delete_loose and has_deletable(survey))
-        or (chosen and any(file.index.kind != chosen.kind for file in survey.files))
+        or (chosen and any(file.index.format != chosen.format for file in survey.files))
     )
 
 
@@ -101,8 +101,8 @@ def _pack(work: Work, states: FrameStates, options: PackOptions) -> Iterator[Res
 def _add(work: Work, states: FrameStates, options: PackOptions) -> Result | None:
     """Append the new and the grown frames. If the user chose the other codec, convert the rest to it."""
     survey, old = work.survey, work.pack
-    encoding = options.encoding or Encoding(old.index.kind if old else V1)
-    is_converting = old is not None and old.index.kind != encoding.kind
+    encoding = options.encoding or Encoding(old.index.format if old else V1_PACK)
+    is_converting = old is not None and old.index.format != encoding.format
     if survey.loose or is_converting:
         states.require_agreement()
     added, grown = states.named(State.ONLY_LOOSE, State.GROWN), states.named(State.GROWN)
@@ -171,6 +171,6 @@ def _rebuild(work: Work, old: PackFile, states: FrameStates, options: PackOption
     if not survey.loose:
         return None
     width, doubts = choose_width(survey, survey.loose, options.num_pts_feats)
-    encoding = options.encoding or Encoding(old.index.kind)
+    encoding = options.encoding or Encoding(old.index.format)
     plan = Plan(layout_for(survey, width), encoding, [old], list(survey.loose), unvouched=unvouched)
     return carry_out(plan, work, Result("packed", detail="rebuilt", notes=notes + doubts))

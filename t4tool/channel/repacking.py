@@ -12,7 +12,7 @@ from t4tool.dataset.channel import Channel
 from t4tool.dataset.listing import ChannelListing
 from t4tool.dataset.names import find_suspicion, group_by_content, stated_sizes
 from t4tool.errors import DataError, counted
-from t4tool.pack.encoding import Encoding
+from t4tool.pack.codecs import Encoding
 from t4tool.pack.file import PackFile
 from t4tool.pack.index import Entry, is_frame_name
 from t4tool.workers import Workers
@@ -51,7 +51,7 @@ def repack_channel(
 def _mend(work: Work, pack: PackFile) -> Result:
     work.survey = work.survey.with_only(pack)  # the other pack of a pair stays as it is
     entries, method = _real_names(work, pack)
-    plan = Plan(layout_for(work.survey, pack.index.width), Encoding(pack.index.kind), [pack], kept=entries)
+    plan = Plan(layout_for(work.survey, pack.index.width), Encoding(pack.index.format), [pack], kept=entries)
     return carry_out(plan, work, Result("repacked", detail=f"names mended by {method}"))
 
 

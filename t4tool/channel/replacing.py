@@ -32,7 +32,7 @@ def put_in_place(lock: Lock, new: Path, target: Path, old: Sequence[OpenFile]) -
         file.close()  # or NFS and FUSE would keep it under another name, and SMB would refuse
 
     def require_as_inspected(pack: AsidePack) -> None:
-        """Nobody can replace a pack under its new name, and no cache knows that name."""
+        """Check that what was set aside is the old pack. No cache knows it under its new name."""
         with OpenFile(pack.path, afresh=True) as file:
             if (file.fingerprint(), file.status.st_mtime_ns) != (pack.fingerprint, aside[pack].st_mtime_ns):
                 raise changed(pack.home)

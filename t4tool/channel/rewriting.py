@@ -14,10 +14,10 @@ from t4tool.channel.survey import Survey, changed
 from t4tool.channel.vouching import came_from_unchecked_pack
 from t4tool.channel.work import Result, Work
 from t4tool.errors import DamagedPackError, DataError, counted
-from t4tool.pack.encoding import Encoded, Encoding
+from t4tool.pack.codecs import Encoded, Encoding
 from t4tool.pack.file import PackFile
+from t4tool.pack.formats import DENSE_PACK, V1_PACK
 from t4tool.pack.index import Entry, Index
-from t4tool.pack.kinds import DENSE, V1
 from t4tool.pack.layout import PackLayout
 from t4tool.pack.writer import PackWriter
 from t4tool.storage.reading import fresh_status
@@ -44,7 +44,7 @@ class Plan(NamedTuple):
 
 
 def layout_for(survey: Survey, width: int) -> PackLayout:
-    """The usual layout, with the field names of the pack in place where they apply."""
+    """Return the usual layout, with the field names of the pack in place where they apply."""
     layout = PackLayout.from_num_pts_feats(width)
     if survey.pack and len(survey.pack.index.fields) == width:
         return layout._replace(fields=survey.pack.index.fields)
@@ -54,8 +54,8 @@ def layout_for(survey: Survey, width: int) -> PackLayout:
 def carry_out(plan: Plan, work: Work, result: Result) -> Result:
     """Make the pack, unless this is a dry run, and complete `result` with the new pack's totals."""
     survey, carried = work.survey, plan.carried
-    target = work.channel.pack(plan.encoding.kind)
-    old = next((file for file in plan.replaced if file.index.kind == plan.encoding.kind), None)
+    target = work.channel.pack(plan.encoding.format)
+    old = next((file for file in plan.replaced if file.index.format == plan.encoding.format), None)
     require_no_links(plan.replaced)
     for other in (file for file in plan.replaced if file is not old):
         require_removable(work.channel, other)
@@ -64,7 +64,10 @@ def carry_out(plan: Plan, work: Work, result: Result) -> Result:
     plan = plan._replace(unvouched={*plan.unvouched, *unpacked})
     names = sorted([*plan.from_loose, *carried])
     raw_bytes = sum(map(survey.loose_size, plan.from_loose)) + sum(e.raw_bytes for e in carried.values())
-    notes = [*result.notes, *(_shift_note(old, carried, names) if old and old.index.kind == V1 else ())]
+    notes = [
+        *result.notes,
+        *(_shift_note(old, carried, names) if old and old.index.format == V1_PACK else ()),
+    ]
     if newly := [
         name for name in plan.unvouched if name not in survey.packed or not survey.packed[name].unvouched
     ]:
@@ -78,7 +81,7 @@ def carry_out(plan: Plan, work: Work, result: Result) -> Result:
 
     temporary = work.lock.temporary()
     with NewFile(temporary, target, access) as file:
-        writer = PackWriter(file.write, plan.encoding.kind)
+        writer = PackWriter(file.write, plan.encoding.format)
         index = _write(plan, work, writer, old)
     _check(temporary, target, index, plan, work)
     for name in plan.from_loose:
@@ -90,7 +93,7 @@ def carry_out(plan: Plan, work: Work, result: Result) -> Result:
 
 
 def _to_encode(plan: Plan, survey: Survey) -> dict[str, int]:
-    """The sizes of the frames that get a new blob, sorted by name."""
+    """Return the sizes of the frames that get a new blob, sorted by name."""
     sizes = {name: entry.raw_bytes for name, entry in plan.reencoded.items()}
     return dict(sorted((sizes | {name: survey.loose_size(name) for name in plan.from_loose}).items()))
 
@@ -142,9 +145,9 @@ def _check(temporary: Path, target: Path, index: Index, plan: Plan, work: Work) 
 
 
 def _estimate_note(plan: Plan, work: Work) -> list[str]:
-    """What the dense codec gains depends on the sensors, so a dry run tries it."""
+    """For a dry run, encode a few frames and give the dense codec's ratio, which depends on the sensors."""
     sizes = {name: size for name, size in _to_encode(plan, work.survey).items() if size}
-    if plan.encoding.kind != DENSE or not sizes:
+    if plan.encoding.format != DENSE_PACK or not sizes:
         return []
     sample = list(sizes)[:: math.ceil(len(sizes) / _SAMPLED_FRAMES)]
 

@@ -152,7 +152,7 @@ def _missing(pack: PackedFrames, survey: Survey) -> list[Entry]:
 
 
 def _require_no_other_frames(work: Work, pack: PackedFrames) -> None:
-    """A file under --out is not this channel's loose frame, so its name alone proves nothing."""
+    """Refuse a folder under --out that already holds other content under the name of a packed frame."""
     survey, entries = work.survey, pack.index.entries
 
     def is_same(name: str) -> bool:

@@ -49,6 +49,6 @@ def unvouched_names(states: FrameStates) -> set[str]:
 
 
 def _can_be_original(survey: Survey, name: str) -> bool:
-    """A file that is much newer than the pack was unpacked by another program, or copied without its date."""
+    """Tell whether a loose file can be what was packed. One that is much newer may have been unpacked."""
     status, packed_at = survey.loose[name], min(file.status.st_mtime for file in survey.files)
     return not came_from_unchecked_pack(status) and status.st_mtime <= packed_at + _COPYING_SECONDS

@@ -139,7 +139,7 @@ class ChannelRun:
 
 
 def _in_order(work: Callable[[R], R], items: Iterator[R], workers: Workers) -> Iterator[R]:
-    """Keep the pool supplied, and search on whenever there is nothing to report."""
+    """Do `work` on the items in the pool, and yield the results in order. While waiting, find more items."""
     backlog: deque[R] = deque()
     running: deque[Task[R]] = deque()
     is_searching = True

@@ -47,7 +47,7 @@ class Search:
         self._console.record(record, is_failure=True)
 
     def summary_clauses(self) -> list[str]:
-        """What a text summary has to add about the search."""
+        """Return what the summary line says about paths that failed and versions that were left out."""
         clauses = [f"{counted(self.n_problems, 'path')} could not be searched"] if self.n_problems else []
         if self.n_passed_over:
             clauses.append(f"{counted(self.n_passed_over, 'other version')} passed over (see --all-versions)")

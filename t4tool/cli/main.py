@@ -37,16 +37,14 @@ example:
 
 # With a width, argparse does not import shutil to ask the terminal.
 _FORMATTER = partial(argparse.RawDescriptionHelpFormatter, width=100)
-# All else is in English, and looking for translations of argparse's words would slow every start.
-argparse._ = str  # type: ignore[attr-defined]
 
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *unused: object) -> None:
         from t4tool import native
-        from t4tool.pack import codec
+        from t4tool.pack import zstd
 
-        print(f"t4tool {__version__} (zstd {codec.zstd_version()}, {native.kernel_name()} kernels)")
+        print(f"t4tool {__version__} (zstd {zstd.version()}, {native.kernel_name()} kernels)")
         parser.exit()
 
 
@@ -66,7 +64,7 @@ def _run(argv: Sequence[str]) -> int:
     name = argv[0]
     # What imports make lives to the end, so the collector need not look at it, now or at exit.
     gc.disable()
-    command = import_module(f"t4tool.cli.{name.replace('-', '_')}")
+    command = import_module(f"t4tool.cli.commands.{name.replace('-', '_')}")
     gc.freeze()
     gc.enable()
     parser = _parser(f"t4tool {name}", command.__doc__, "%(prog)s [options] PATH...")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from t4tool.dataset.search import Shard
-from t4tool.pack.kinds import KINDS, MAX_LEVEL
+from t4tool.pack.formats import MAX_LEVEL, PACK_FORMATS
 
 Number = TypeVar("Number", int, float)
 
@@ -89,7 +89,7 @@ def add_encoding_options(parser: argparse.ArgumentParser) -> None:
     encoding = parser.add_mutually_exclusive_group()
     encoding.add_argument(
         "--codec",
-        choices=[kind.codec for kind in KINDS],
+        choices=[kind.codec for kind in PACK_FORMATS],
         help="v1 is for all t4pack readers; dense is about half the size, in a .dpack that only t4tool reads",
     )
     encoding.add_argument(

@@ -18,7 +18,7 @@ def sizes_text(raw_bytes: int, packed_bytes: int) -> str:
 
 
 class ResultRun(ChannelRun):
-    """Construct it, call `perform`, and return what `finish` gives."""
+    """A run whose operation yields `Result`s. `perform` prints them, and `finish` gives the exit code."""
 
     def __init__(self, args: argparse.Namespace) -> None:
         super().__init__(args)
@@ -104,7 +104,7 @@ class ResultRun(ChannelRun):
 
 
 def _figures(results: list[Result]) -> dict[str, int]:
-    """The figures of a channel's last step other than deleting, and those of deleting."""
+    """Return a channel's counts for JSON: its pack's after the last step, and what was deleted."""
     last = next((result for result in reversed(results) if result.status != "deleted"), Result("skip"))
     deletions = [result for result in results if result.status == "deleted"]
     return {

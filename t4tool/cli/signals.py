@@ -27,7 +27,7 @@ def _interrupt(number: int, frame: object) -> None:
 
 
 def _interrupt_again(dropped: "sys.UnraisableHookArgs") -> None:
-    """Python drops what is raised in a finalizer, and every import runs some."""
+    """Send the signal again if its exception was raised in a finalizer, where Python drops it."""
     if isinstance(dropped.exc_value, Interrupted):
         number = dropped.exc_value.number
         signal.signal(number, _interrupt)

@@ -96,7 +96,7 @@ class Copier:
                 if is_frame_file(source.name) and is_packed_at(source):
                     read_packed(source, lambda pack, entry: self._write(path, [pack.read(entry)]))
                     return
-                if (target := Channel(source).link_target()) and target.may_have_pack():
+                if Channel(source).leads_to_pack():
                     return  # its frames are written with the other packed ones
                 raise DataError(
                     f"{source}: a link that leads nowhere; mend or remove it, or use --files link"
@@ -121,7 +121,7 @@ class Copier:
         except OSError as error:
             is_gone = error.errno in VANISHED and error.filename == str(source)
             channel = Channel(source.parent if is_frame_file(source.name) else source)
-            if not is_gone or not (channel.link_target() or channel).may_have_pack():
+            if not is_gone or not channel.leads_to_pack():
                 raise
 
     def _make_folder(self, path: str) -> None:

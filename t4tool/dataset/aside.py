@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from t4tool.dataset.channel import Channel
-from t4tool.pack.kinds import KINDS
+from t4tool.pack.formats import PACK_FORMATS
 from t4tool.storage.probing import list_names
 from t4tool.storage.reading import fingerprint_of, forget_names
 
@@ -31,7 +31,7 @@ class AsidePack(NamedTuple):
     @classmethod
     def at(cls, path: Path, channel: Channel) -> "AsidePack | None":
         match = _NAME.fullmatch(path.name)
-        if not match or all(match[3] != kind.suffix for kind in KINDS):
+        if not match or all(match[3] != pack_format.suffix for pack_format in PACK_FORMATS):
             return None
         return cls(path, channel.beside(match[3]), match[1], match[2])
 

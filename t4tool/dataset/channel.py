@@ -1,20 +1,20 @@
 """Where the parts of a LiDAR channel lie."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from t4tool.pack.formats import PACK_FORMATS, PACK_SUFFIX, PackFormat
 from t4tool.pack.index import FRAME_SUFFIX
-from t4tool.pack.kinds import KINDS, PACK_SUFFIX, Kind
 from t4tool.storage.probing import is_folder, is_link, is_taken, list_names, target_of
 
 LOCK_SUFFIX = f"{PACK_SUFFIX}.lock"
 
 
 def is_frame_file(name: str) -> bool:
-    """Hidden files are not frames. Copiers write under such names, and macOS leaves companions."""
+    """Tell whether this is a frame's name. Hidden files are copiers' temporaries, or macOS's companions."""
     return name.endswith(FRAME_SUFFIX) and not name.startswith(".")
 
 
@@ -25,7 +25,7 @@ class Channel(NamedTuple):
 
     @classmethod
     def at(cls, path: str | os.PathLike[str]) -> "Channel":
-        """The channel of this folder or pack. A link keeps its name, since its pack lies beside it."""
+        """Return the channel of this folder or pack. A link is not followed, since its pack lies beside it."""
         folder = path if isinstance(path, Path) else Path(path)
         if folder.name in ("", ".."):
             folder = Path(target_of(folder))
@@ -33,8 +33,8 @@ class Channel(NamedTuple):
             folder = folder.with_name(name)
         return cls(folder)
 
-    def pack(self, kind: Kind) -> Path:
-        return self.beside(kind.suffix)
+    def pack(self, pack_format: PackFormat) -> Path:
+        return self.beside(pack_format.suffix)
 
     @property
     def packs(self) -> tuple[Path, ...]:
@@ -44,20 +44,14 @@ class Channel(NamedTuple):
         """If the folder is a link, return the channel that it leads to."""
         return Channel(Path(target_of(self.folder))) if is_link(self.folder) else None
 
-    def packs_found_by(self, is_there: Callable[[Path], bool]) -> Iterator[Path]:
-        packs, has_found = self.packs, False
-        for path in filter(is_there, packs):
-            has_found = True
-            yield path
-        if not has_found:  # `repack` may have changed the kind between the two looks
-            yield from filter(is_there, packs[:1])
-
     def has_pack(self) -> bool:
-        return any(self.packs_found_by(is_taken))
+        """Tell whether there is a pack, or a lock in which a writer may have set it aside."""
+        # The packs twice, since a writer may finish between the looks.
+        return any(map(is_taken, (*self.packs, self.lock_folder, *self.packs)))
 
-    def may_have_pack(self) -> bool:
-        """Tell whether there is a pack, or a lock in which it may be set aside."""
-        return self.has_pack() or is_taken(self.lock_folder) or self.has_pack()
+    def leads_to_pack(self) -> bool:
+        """Tell whether this channel has a pack, or is a link to one that has."""
+        return self.has_pack() or bool((target := self.link_target()) and target.has_pack())
 
     @property
     def lock_folder(self) -> Path:
@@ -86,7 +80,7 @@ class Channel(NamedTuple):
 
 @lru_cache(8192)  # making and spelling these paths takes longer than decoding a small frame
 def _packs_of(channel: Channel) -> tuple[Path, ...]:
-    return tuple(channel.pack(kind) for kind in KINDS)
+    return tuple(channel.pack(pack_format) for pack_format in PACK_FORMATS)
 
 
 def channels_in(data: Path) -> Iterator[Channel]:
@@ -104,14 +98,17 @@ def channels_in(data: Path) -> Iterator[Channel]:
 
 def _channel_packed_in(file_name: str) -> str | None:
     name, suffix = os.path.splitext(file_name)
-    return name if any(suffix == kind.suffix for kind in KINDS) and not name.startswith("._") else None
+    return (
+        name
+        if any(suffix == pack_format.suffix for pack_format in PACK_FORMATS) and not name.startswith("._")
+        else None
+    )
 
 
 def _may_hold_frames(folder: Path) -> bool:
     try:
         if names := list_names(folder):
             return any(map(is_frame_file, names))
-        target = Channel(folder).link_target()
-        return bool(target and target.may_have_pack())
+        return Channel(folder).leads_to_pack()
     except OSError:
         return True  # then the fault is reported for this folder alone, and the other channels go on

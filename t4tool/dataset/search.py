@@ -129,10 +129,7 @@ class _Folder:
 
 def _is_channel(channel: Channel) -> bool:
     try:
-        if channel.may_have_pack() or channel.loose_names():
-            return True
-        target = channel.link_target()
-        return bool(target and target.may_have_pack())
+        return bool(channel.loose_names()) or channel.leads_to_pack()
     except PermissionError:
         return False  # it may as well be a dataset; the search reports it when it gets there
 

@@ -4,7 +4,8 @@ from collections.abc import Collection
 
 from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS
 
-LIKELY_WIDTHS = DEFAULT_NUM_PTS_FEATS, 7
+EXTENDED_WIDTH = 7
+LIKELY_WIDTHS = DEFAULT_NUM_PTS_FEATS, EXTENDED_WIDTH
 
 
 def fits(size: int, width: int) -> bool:

@@ -1,4 +1,4 @@
-"""The dense codec for one frame, with the calls of `codec`. Errors give only their cause."""
+"""The dense codec for one frame, with the calls that `codecs.Codec` lists. Errors give only their cause."""
 
 import struct
 import zlib
@@ -9,11 +9,15 @@ from pathlib import Path
 from t4tool import native
 from t4tool.errors import DamagedPackError
 from t4tool.native import Bytes
-from t4tool.pack.codec import Blob
 from t4tool.pack.layout import MIN_COLUMNS
+from t4tool.pack.planar import Blob
 from t4tool.scratch import scratch
 
 _HEADER = struct.Struct("<III")  # points, columns, and the CRC-32 of the rows
+
+
+def improve(rows: Bytes, v1_blob: Blob) -> Blob | None:
+    return encode(rows, len(v1_blob.dtypes), len(v1_blob.data) - 1)
 
 
 def encode(rows: Bytes, width: int, max_bytes: int) -> Blob | None:

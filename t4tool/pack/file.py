@@ -4,12 +4,22 @@ import stat
 import struct
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from t4tool.errors import DamagedPackError, DataError, NewerPackError, some
-from t4tool.pack import codec, dense
-from t4tool.pack.index import MARKED_BYTES, MAX_INDEX_BYTES, Entry, Index, blob_mark, parse_index
-from t4tool.pack.kinds import DENSE, KINDS, MAGIC_BYTES, VERSION, Kind
+from t4tool.pack import zstd
+from t4tool.pack.codecs import CODECS, Codec
+from t4tool.pack.formats import MAGIC_BYTES, PACK_FORMATS, PackFormat
+from t4tool.pack.index import (
+    MARKED_BYTES,
+    MAX_INDEX_BYTES,
+    Entry,
+    Index,
+    blob_mark,
+    newer_version,
+    parse_index,
+)
+from t4tool.pack.planar import Blob
 from t4tool.scratch import scratch
 from t4tool.storage.reading import OpenFile
 
@@ -20,16 +30,6 @@ _ZSTD_HEADER_BYTES = 5  # up to the flag that announces a checksum
 _DAMAGE_CURE = (
     "restore it from a backup, or save its intact frames with `t4tool unpack`, move it aside and pack again"
 )
-
-
-class _Codec(Protocol):
-    def require_size(self, blob: codec.Blob) -> None: ...
-
-    def decode_into(self, blob: codec.Blob, out: memoryview) -> None: ...
-
-    def decodes_to(self, blob: codec.Blob, rows: memoryview) -> bool: ...
-
-    def check(self, blob: codec.Blob) -> None: ...
 
 
 class PackFile:
@@ -72,42 +72,49 @@ class PackFile:
     def read_index(self, *, salvage: bool = False) -> Index:
         """Read and check the index. With `salvage`, damage to the start of the file is no obstacle."""
         try:
-            kind, offset, size = self._locate_index(salvage)
+            pack_format, offset, size = self._locate_index(salvage)
             stored = self.stored(offset, size)
-            content = codec.decompress_index(stored, MAX_INDEX_BYTES)
-            return parse_index(content, kind, offset, codec.has_checksum(stored))
+            index = parse_index(_decompressed(stored), pack_format, offset, zstd.has_checksum(stored))
+            for unknown in {entry.codec for entry in index.entries.values()} - CODECS.keys():
+                raise NewerPackError(f"the codec {unknown!r:.40} is newer than those")
+            return index
         except DamagedPackError as cause:
             raise DamagedPackError(
                 f"{self.path}: damaged pack: {cause}; restore it from a backup or, if the loose frames "
                 "still exist, move it aside and pack again"
             ) from None
-        except NewerPackError as version:
+        except NewerPackError as cause:
             raise NewerPackError(
-                f"{self.path}: pack format version {version} is newer than the {VERSION} that this t4tool "
-                "reads; upgrade t4tool, or move it aside to pack the loose frames again"
+                f"{self.path}: {cause} that this t4tool reads; upgrade t4tool, or move it aside to pack the "
+                "loose frames again"
             ) from None
 
-    def _locate_index(self, salvage: bool) -> tuple[Kind, int, int]:
+    def _locate_index(self, salvage: bool) -> tuple[PackFormat, int, int]:
         trailer_offset = self.status.st_size - TRAILER.size
         if trailer_offset < MAGIC_BYTES:
             raise DamagedPackError(f"it is only {self.status.st_size} bytes long")
         offset, size, tail = TRAILER.unpack(self.stored(trailer_offset, TRAILER.size))
         head = bytes(self.stored(0, MAGIC_BYTES))
-        kind = next((kind for kind in KINDS if kind.magic == tail), None)
+        pack_format = next((pack_format for pack_format in PACK_FORMATS if pack_format.magic == tail), None)
         # A flipped bit changes one magic; a newer format changes both, or drops the second.
-        if not kind and any(head[:-2] == known.magic[:-2] and head > known.magic for known in KINDS):
-            raise NewerPackError(int.from_bytes(head[-2:], "big"))
-        if not salvage and all(head != known.magic for known in ([kind] if kind else KINDS)):
+        if not pack_format and any(
+            head[:-2] == known.magic[:-2] and head > known.magic for known in PACK_FORMATS
+        ):
+            raise newer_version(int.from_bytes(head[-2:], "big"))
+        if not salvage and all(
+            head != known.magic for known in ([pack_format] if pack_format else PACK_FORMATS)
+        ):
             raise DamagedPackError("it does not start like a pack")
-        if not kind:
+        if not pack_format:
             raise DamagedPackError("its end is missing or overwritten, as after a broken copy")
         if offset < MAGIC_BYTES or offset + size > trailer_offset or size > MAX_INDEX_BYTES:
             raise DamagedPackError("its trailer does not point at an index")
-        if any(self.path.suffix == other.suffix for other in KINDS if other is not kind):
+        if any(self.path.suffix == other.suffix for other in PACK_FORMATS if other is not pack_format):
             raise DataError(
-                f"{self.path}: a {kind.codec} pack under another kind's name; rename it to {kind.suffix}"
+                f"{self.path}: a {pack_format.codec} pack under another kind's name; rename it to "
+                f"{pack_format.suffix}"
             )
-        return kind, offset, size
+        return pack_format, offset, size
 
     def stored(self, offset: int, size: int) -> memoryview:
         """Return bytes of the file, valid until this thread's next read of a pack."""
@@ -119,9 +126,9 @@ class PackFile:
     def read_into(self, entry: Entry, allocate: Callable[[], memoryview]) -> memoryview:
         """Decode a frame into what `allocate` gives, which is asked only if the frame's size is right."""
 
-        def decode(coder: _Codec, blob: codec.Blob) -> memoryview:
-            coder.require_size(blob)
-            coder.decode_into(blob, rows := allocate())
+        def decode(codec: Codec, blob: Blob) -> memoryview:
+            codec.require_size(blob)
+            codec.decode_into(blob, rows := allocate())
             return rows
 
         return self._decode(entry, decode)
@@ -131,14 +138,14 @@ class PackFile:
         return self.read_into(entry, lambda: scratch("packed frame", entry.raw_bytes))
 
     def matches(self, entry: Entry, rows: memoryview) -> bool:
-        return self._decode(entry, lambda coder, blob: coder.decodes_to(blob, rows))
+        return self._decode(entry, lambda codec, blob: codec.decodes_to(blob, rows))
 
     def check(self, entry: Entry) -> None:
-        self._decode(entry, lambda coder, blob: coder.check(blob))
+        self._decode(entry, lambda codec, blob: codec.check(blob))
 
     def has_checksum(self, entry: Entry) -> bool:
-        """Ask the blob itself, where `Entry.checksum` only repeats the index."""
-        return entry.codec == DENSE.codec or codec.has_checksum(self.stored(entry.offset, _ZSTD_HEADER_BYTES))
+        """Tell from the blob itself whether it has a checksum. `Entry.checksum` only repeats the index."""
+        return CODECS[entry.codec].has_checksum(self.stored(entry.offset, _ZSTD_HEADER_BYTES))
 
     def mark(self, entry: Entry) -> bytes:
         size = min(MARKED_BYTES, entry.size)
@@ -146,12 +153,22 @@ class PackFile:
             bytes(self.stored(entry.offset, size)), self.stored(entry.offset + entry.size - size, size)
         )
 
-    def _decode(self, entry: Entry, decode: Callable[[_Codec, codec.Blob], T]) -> T:
+    def _decode(self, entry: Entry, decode: Callable[[Codec, Blob], T]) -> T:
         try:
-            blob = codec.Blob(self.stored(entry.offset, entry.size), entry.n_points, entry.dtypes)
-            return decode(dense if entry.codec == DENSE.codec else codec, blob)
+            blob = Blob(self.stored(entry.offset, entry.size), entry.n_points, entry.dtypes)
+            return decode(CODECS[entry.codec], blob)
         except DamagedPackError as cause:
             raise damaged_frames(self.path, [f"{entry.name} ({cause})"]) from None
+
+
+def _decompressed(stored_index: memoryview) -> bytes:
+    try:
+        if (size := zstd.content_size(stored_index)) > MAX_INDEX_BYTES:
+            raise DamagedPackError(f"over the limit of {MAX_INDEX_BYTES:,} bytes")
+        zstd.decompress_into(stored_index, content := scratch("planes", size))
+    except DamagedPackError as cause:
+        raise DamagedPackError(f"its index does not decode ({cause})") from None
+    return bytes(content)
 
 
 def damaged_frames(path: Path | str, names: Collection[str], cure: str = _DAMAGE_CURE) -> DamagedPackError:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from t4tool.errors import DamagedPackError, DataError, NewerPackError
 from t4tool.native import Bytes
-from t4tool.pack.kinds import MAGIC_BYTES, V1, VERSION, Kind
+from t4tool.pack.formats import MAGIC_BYTES, V1_PACK, VERSION, PackFormat
 from t4tool.pack.layout import MAX_COLUMNS, MAX_FRAME_BYTES, point_bytes
 
 FRAME_SUFFIX = ".pcd.bin"
@@ -28,27 +28,27 @@ class Entry(NamedTuple):
     dtypes: tuple[str, ...]
     checksum: bool = True
     unvouched: bool = False  # the checksum was added later, with nothing to check the frame against
-    codec: str = V1.codec
+    codec: str = V1_PACK.codec
 
     @property
     def raw_bytes(self) -> int:
         return self.n_points * len(self.dtypes) * 4
 
-    def as_json(self, kind: Kind) -> dict[str, Any]:
+    def as_json(self, pack_format: PackFormat) -> dict[str, Any]:
         return {
             "name": stored_name(self.name),
             "offset": self.offset,
             "size": self.size,
             "n_points": self.n_points,
             "dtypes": list(self.dtypes),
-            **({} if kind == V1 else {"codec": self.codec}),
+            **({} if pack_format == V1_PACK else {"codec": self.codec}),
             **({} if self.checksum else {"checksum": False}),
             **({"unvouched": True} if self.unvouched else {}),
         }
 
 
 class Index(NamedTuple):
-    kind: Kind
+    format: PackFormat
     fields: tuple[str, ...]
     entries: dict[str, Entry]  # by name, in the index's order
     generator: str | None = None  # set only if every name is known to be the frame's own
@@ -103,11 +103,11 @@ def is_frame_name(name: object) -> bool:
 
 def dump_index(index: Index) -> bytes:
     document = {
-        "format": index.kind.format,
+        "format": index.format.index_name,
         "version": VERSION,
         "n_frames": len(index.entries),
         "fields": index.fields,
-        "frames": [entry.as_json(index.kind) for entry in index.entries.values()],
+        "frames": [entry.as_json(index.format) for entry in index.entries.values()],
         **({"generator": index.generator} if index.generator else {}),
         **({"encoding": index.encoding} if index.encoding else {}),
         **({"marks": index.marks.hex()} if index.marks else {}),
@@ -115,23 +115,27 @@ def dump_index(index: Index) -> bytes:
     return json.dumps(document, separators=(",", ":")).encode()
 
 
-def parse_index(content: bytes, kind: Kind, blobs_end: int, has_checksum: bool) -> Index:
+def newer_version(version: int) -> NewerPackError:
+    return NewerPackError(f"pack format version {version} is newer than the {VERSION}")
+
+
+def parse_index(content: bytes, pack_format: PackFormat, blobs_end: int, has_checksum: bool) -> Index:
     """Parse and check an index. Blobs have a checksum if the index has, unless their entry denies it."""
     try:
         document = json.loads(content)
     except (ValueError, RecursionError):
         raise DamagedPackError("its index is not JSON") from None
-    if not isinstance(document, dict) or document.get("format") != kind.format:
-        raise DamagedPackError(f"its index is not that of a {kind.format}")
+    if not isinstance(document, dict) or document.get("format") != pack_format.index_name:
+        raise DamagedPackError(f"its index is not that of a {pack_format.index_name}")
     version = document.get("version")
     if type(version) is int and version > VERSION:
-        raise NewerPackError(version)
+        raise newer_version(version)
     fields, frames = document.get("fields"), document.get("frames")
     if version != VERSION or not _is_list_of(str, fields) or not _is_list_of(dict, frames):
         raise DamagedPackError("its index lacks a valid version, fields or frames")
 
     known_dtypes: dict[tuple[str, ...], tuple[str, ...]] = {}
-    entries = [_parse_entry(frame, kind, has_checksum, known_dtypes) for frame in document["frames"]]
+    entries = [_parse_entry(frame, pack_format, has_checksum, known_dtypes) for frame in document["frames"]]
     by_name = {entry.name: entry for entry in entries}
     if len(by_name) != len(entries):
         raise DamagedPackError("its index names a frame twice")
@@ -146,12 +150,12 @@ def parse_index(content: bytes, kind: Kind, blobs_end: int, has_checksum: bool) 
     marks = _text(document.get("marks")) or ""
     if not re.fullmatch("[0-9a-f]*", marks) or len(marks) != 2 * MARK_BYTES * len(entries):
         marks = ""
-    return Index(kind, tuple(document["fields"]), by_name, generator, encoding, bytes.fromhex(marks))
+    return Index(pack_format, tuple(document["fields"]), by_name, generator, encoding, bytes.fromhex(marks))
 
 
 def _parse_entry(
     frame: dict[str, Any],
-    kind: Kind,
+    pack_format: PackFormat,
     has_checksum: bool,
     known_dtypes: dict[tuple[str, ...], tuple[str, ...]],
 ) -> Entry:
@@ -171,9 +175,9 @@ def _parse_entry(
     if n_points * len(dtypes) * 4 > MAX_FRAME_BYTES or size > 2 * MAX_FRAME_BYTES:
         raise DamagedPackError(f"its index puts {name} over the limit of {MAX_FRAME_BYTES:,} bytes a frame")
     checksum = has_checksum and frame.get("checksum") is not False
-    codec = V1.codec if kind == V1 else frame.get("codec")
-    if codec not in (V1.codec, kind.codec):
-        raise DamagedPackError(f"its index gives {name} an unknown codec")
+    codec = V1_PACK.codec if pack_format == V1_PACK else frame.get("codec")
+    if type(codec) is not str:
+        raise DamagedPackError(f"its index gives {name} no codec")
     unvouched = bool(frame.get("unvouched"))
     return Entry(sys.intern(name), offset, size, n_points, dtypes, checksum, unvouched, sys.intern(codec))
 
@@ -188,8 +192,8 @@ def _parse_dtypes(dtypes: Any, name: str) -> tuple[str, ...]:
     return tuple(dtypes)
 
 
-def _is_list_of(kind: type, value: object) -> bool:
-    return isinstance(value, list) and set(map(type, value)) <= {kind}
+def _is_list_of(pack_format: type, value: object) -> bool:
+    return isinstance(value, list) and set(map(type, value)) <= {pack_format}
 
 
 def _text(value: object) -> str | None:

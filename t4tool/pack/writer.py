@@ -3,23 +3,24 @@
 from collections.abc import Callable, Mapping
 
 from t4tool.errors import DataError
-from t4tool.pack import codec
-from t4tool.pack.encoding import Encoded
+from t4tool.pack import zstd
+from t4tool.pack.codecs import Encoded
 from t4tool.pack.file import TRAILER, PackFile
+from t4tool.pack.formats import MAGIC_BYTES, PackFormat
 from t4tool.pack.index import MARKED_BYTES, MAX_INDEX_BYTES, Entry, Index, blob_mark, dump_index
-from t4tool.pack.kinds import MAGIC_BYTES, Kind
 from t4tool.version import __version__
 
 _COPY_BYTES = 4 << 20
+_INDEX_LEVEL = 3
 
 
 class PackWriter:
-    def __init__(self, write: Callable[[bytes | memoryview], None], kind: Kind) -> None:
-        self._write, self._kind = write, kind
+    def __init__(self, write: Callable[[bytes | memoryview], None], pack_format: PackFormat) -> None:
+        self._write, self._format = write, pack_format
         self._entries: dict[str, Entry] = {}
         self._marks: dict[str, bytes] = {}
         self.size = 0
-        self._append(kind.magic)
+        self._append(pack_format.magic)
 
     def _append(self, data: bytes | memoryview) -> int:
         offset = self.size
@@ -48,7 +49,12 @@ class PackWriter:
         generator = f"t4tool {__version__}" if real_names else None
         entries = dict(sorted(self._entries.items()))
         index = Index(
-            self._kind, fields, entries, generator, encoding, b"".join(map(self._marks.__getitem__, entries))
+            self._format,
+            fields,
+            entries,
+            generator,
+            encoding,
+            b"".join(map(self._marks.__getitem__, entries)),
         )
         content = dump_index(index)
         if len(content) > MAX_INDEX_BYTES:
@@ -56,6 +62,6 @@ class PackWriter:
                 f"the index of {len(index.entries):,} frames is over the limit of {MAX_INDEX_BYTES:,} "
                 "bytes; split the channel"
             )
-        stored = codec.compress_index(content)
-        self._append(TRAILER.pack(self._append(stored), len(stored), self._kind.magic))
+        stored = zstd.compress(content, _INDEX_LEVEL)
+        self._append(TRAILER.pack(self._append(stored), len(stored), self._format.magic))
         return index

@@ -112,7 +112,7 @@ def _cell(value):
 
 def machine():
     from t4tool.native import kernel_name
-    from t4tool.pack.codec import zstd_version
+    from t4tool.pack.zstd import version as zstd_version
 
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     cpu = next((line.split(": ")[1] for line in lines if line.startswith("model name")), platform.machine())

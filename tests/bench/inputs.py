@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 
 from t4tool import PackReader
-from t4tool.pack import codec
+from t4tool.pack import planar
 from t4tool.pack.layout import PackLayout
 from tests.bench import baseline, harness
 from tests.bench.baseline import pack_of, pack_remover
@@ -106,7 +106,7 @@ def worst_cases(workdir):
     frames |= searched_throughout
     dtypes = PackLayout.from_num_pts_feats(5).dtypes
     trials = {
-        name: harness.call(lambda rows=rows: codec.encode(rows, dtypes)) for name, rows in frames.items()
+        name: harness.call(lambda rows=rows: planar.encode(rows, dtypes)) for name, rows in frames.items()
     }
     costs = harness.alternate(trials, rounds=9)
     rows = []

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import zstandard
 
-from t4tool.pack import codec
+from t4tool.pack import planar
 from t4tool.pack.layout import PackLayout
 from tests.bench import baseline, harness
 
@@ -30,7 +30,7 @@ def v1_decoder(points):
     out = bytearray(points.nbytes)
 
     def decode(data):
-        codec.decode_into(codec.Blob(data, len(points), DTYPES), out)
+        planar.decode_into(planar.Blob(data, len(points), DTYPES), out)
         return out
 
     return decode
@@ -39,13 +39,13 @@ def v1_decoder(points):
 def contenders(points):
     """Yield each codec's name, whether v1 readers can read it, its encoder and its decoder."""
     rows = points.tobytes()
-    yield "t4tool", True, lambda: codec.encode(rows, DTYPES).data, v1_decoder(points)
+    yield "t4tool", True, lambda: planar.encode(rows, DTYPES).data, v1_decoder(points)
     for level in range(1, 20):
         zstd = zstandard.ZstdCompressor(level=level)
         yield (
             f"zstd {level}",
             True,
-            lambda z=zstd: z.compress(codec.to_planes(rows, DTYPES)),
+            lambda z=zstd: z.compress(planar.to_planes(rows, DTYPES)),
             v1_decoder(points),
         )
 

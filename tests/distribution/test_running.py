@@ -91,7 +91,7 @@ def test_under_cron_with_another_name(node):
 
 def test_a_job_outlives_the_file_and_its_cache(node):
     node.own_the_bundle()
-    job = node.start_script("input(); import t4tool.cli.pack, yaml; print(t4tool.__version__)")
+    job = node.start_script("input(); import t4tool.cli.commands.pack, yaml; print(t4tool.__version__)")
     assert __version__ in job.stdout.readline()
     make_newer_build(node.bundle, node.folder / "newer").replace(node.bundle)
     shutil.rmtree(node.cache)

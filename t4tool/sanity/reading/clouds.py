@@ -2,11 +2,12 @@
 
 import posixpath
 import re
-from collections import Counter
+from collections import defaultdict
 from typing import NamedTuple
 
 from t4tool.dataset.headers import read_pcd_header
 from t4tool.dataset.metainfo import Metainfo, parse_metainfo
+from t4tool.dataset.width import EXTENDED_WIDTH, likeliest_width
 from t4tool.errors import DataError
 from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS
 from t4tool.sanity.reading.frames import Frame, frames_with_files, is_image, of_sensor
@@ -15,7 +16,7 @@ from t4tool.sanity.reading.packs import packs_of
 from t4tool.sanity.reading.subject import Subject, once
 from t4tool.schema.value_types import Field, ListOf, Record, Row, integer, shown
 
-_FLOAT_BYTES, EXTENDED_WIDTH = 4, 7
+_FLOAT_BYTES = 4
 _LEAST_WIDTH = 3  # x, y and z
 _POINT_COUNT = Field(integer(0, 2**32 - 1))
 _RANGE = Record({"idx_begin": _POINT_COUNT, "length": _POINT_COUNT}, ignores_other_keys=True)
@@ -67,13 +68,12 @@ def _is_raw(frame: Frame, name: str) -> bool:
 @once
 def unstated_wide_folders(subject: Subject) -> set[str]:
     """The folders whose frames have no stated width, and by their sizes rather seven columns than five."""
-    votes = Counter[str]()
+    sizes = defaultdict[str, list[int]](list)
     for frame, name in lidar_frames(subject).items():
         is_unstated = not isinstance(metainfo_of(subject, frame), str) and not _stated_width(subject, frame)
         if is_unstated and _is_raw(frame, name) and (size := subject.files.size(name)):
-            fits_5, fits_7 = (size % (_FLOAT_BYTES * n) == 0 for n in (DEFAULT_NUM_PTS_FEATS, EXTENDED_WIDTH))
-            votes[posixpath.dirname(name)] += fits_7 - fits_5
-    return set(+votes)
+            sizes[posixpath.dirname(name)].append(size)
+    return {folder for folder in sizes if likeliest_width(sizes[folder]) == EXTENDED_WIDTH}
 
 
 def _point_bytes_in_1_0(lidar: Row | None) -> int | None:

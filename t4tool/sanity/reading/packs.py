@@ -8,7 +8,7 @@ from t4tool.pack.index import FRAME_SUFFIX, Entry
 from t4tool.sanity.reading.subject import Subject, once
 
 
-class Packs:
+class PackIndexes:
     def __init__(self, subject: Subject) -> None:
         self._files, self._sample_data = subject.files, subject.table("sample_data").rows
         self._by_folder: dict[str, tuple[dict[str, Entry], str]] = {}
@@ -45,4 +45,4 @@ class Packs:
             return pack.index.entries, f", nor is it in {' or '.join(file.path.name for file in pack.files)}"
 
 
-packs_of = once(Packs)
+packs_of = once(PackIndexes)

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from itertools import compress
 
+from t4tool.dataset.width import EXTENDED_WIDTH
 from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS
-from t4tool.sanity.reading.clouds import EXTENDED_WIDTH, clouds_of, unstated_wide_folders
+from t4tool.sanity.reading.clouds import clouds_of, unstated_wide_folders
 from t4tool.sanity.reading.frames import Frame
 from t4tool.sanity.reading.subject import Subject, once
 from t4tool.sanity.rule import ONLY_0X, WARNING, Rule

@@ -10,9 +10,9 @@ from typing import Any
 from t4tool.dataset.aside import packs_set_aside
 from t4tool.dataset.channel import Channel
 from t4tool.errors import DamagedPackError, DataError
+from t4tool.library.rows import Points, read_array
 from t4tool.pack.file import PackFile
 from t4tool.pack.index import MARK_BYTES, Entry, local_name, stored_name
-from t4tool.pack.reader import Points, read_array
 from t4tool.storage.reading import forget_names, signature
 
 
@@ -42,7 +42,7 @@ class PackReader:
     @property
     def frames(self) -> list[dict[str, Any]]:
         """The entries of the index."""
-        return [entry.as_json(self._index.kind) for entry in self._index.entries.values()]
+        return [entry.as_json(self._index.format) for entry in self._index.entries.values()]
 
     def __len__(self) -> int:
         return len(self._names)

@@ -1,4 +1,4 @@
-"""Frames of a pack as arrays."""
+"""Turning the bytes of a frame into an array, and back, without a copy."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ def read_array(pack: PackFile, entry: Entry) -> Points:
 
 
 def new_rows(size: int) -> memoryview:
-    """Memory for a caller's array. With a few frames alive, malloc would map fresh pages for each."""
+    """Return memory for a caller's array. With a few frames alive, malloc would map fresh pages for each."""
     return borrow(size) or np.empty(size, np.uint8).data
 
 

@@ -1,4 +1,4 @@
-"""One frame between its rows, as in a loose file, and its blob. Safe on any thread and across `fork`.
+"""The v1 codec: a frame's rows as byte planes in one zstd frame. Safe on any thread and across `fork`.
 
 Errors give only their cause: the caller knows the file and the frame.
 """
@@ -11,13 +11,9 @@ from t4tool.pack import zstd
 from t4tool.pack.layout import MAX_COLUMNS, MAX_FRAME_BYTES, point_bytes
 from t4tool.scratch import borrow, scratch
 
-_INDEX_LEVEL = 3
 # A few hundred points do not repay a code for each plane, and zstd's own search of them is quick.
 _TINY_BYTES, _TINY_LEVEL = 16 << 10, 12
 _COPIED_BYTES = 1 << 20  # a smaller blob would keep too much of a borrowed buffer idle
-
-has_checksum = zstd.has_checksum
-zstd_version = zstd.version
 
 
 class Blob(NamedTuple):
@@ -89,22 +85,6 @@ def to_planes(rows: Bytes, dtypes: tuple[str, ...]) -> bytes:
 
 def from_planes(planes: Bytes, dtypes: tuple[str, ...], out: Bytes) -> None:
     _shape_of(out, dtypes).join(planes, out)
-
-
-def compress_index(content: bytes) -> bytes:
-    return zstd.compress(content, _INDEX_LEVEL)
-
-
-def decompress_index(data: Bytes, max_bytes: int) -> bytes:
-    try:
-        size = zstd.content_size(data)
-        if size > max_bytes:
-            raise DamagedPackError(f"over the limit of {max_bytes:,} bytes")
-        content = scratch("planes", size)
-        zstd.decompress_into(data, content)
-    except DamagedPackError as cause:
-        raise DamagedPackError(f"its index does not decode ({cause})") from None
-    return bytes(content)
 
 
 def _planes(blob: Blob, shape: Shape) -> memoryview:

@@ -15,7 +15,7 @@ from t4tool.cli import options
 from t4tool.cli.channels import ChannelRun, Outcome
 from t4tool.cli.output import size_text
 from t4tool.errors import counted
-from t4tool.pack.kinds import DENSE, KINDS
+from t4tool.pack.formats import DENSE_PACK, PACK_FORMATS
 
 _ROW = "{:<8} {:>9} {:>9} {:>9} {:>6}  {:<9}  {}"
 _SUMMED = [name for name in Info._fields if name.endswith(("frames", "bytes"))]
@@ -42,8 +42,8 @@ def _row(state: str, figures: dict[str, int], subject: str) -> str:
 
 
 def _remarks(info: Info) -> str:
-    kinds = [kind.codec for kind in KINDS if any(name.endswith(kind.suffix) for name in info.packs)]
-    remarks = [" and ".join(kinds)] * (DENSE.codec in kinds) + ["locked"] * info.locked
+    kinds = [kind.codec for kind in PACK_FORMATS if any(name.endswith(kind.suffix) for name in info.packs)]
+    remarks = [" and ".join(kinds)] * (DENSE_PACK.codec in kinds) + ["locked"] * info.locked
     return f" ({', '.join(remarks)})" if remarks else ""
 
 

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from t4tool.dataset.metainfo import Metainfo, read_metainfo
 from t4tool.errors import DataError
+from t4tool.library.points import read_points
+from t4tool.library.rows import Points
 from t4tool.pack.layout import MIN_COLUMNS
-from t4tool.pack.reader import Points
-from t4tool.points import read_points
 
 FilePath = str | os.PathLike[str]
 

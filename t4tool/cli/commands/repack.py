@@ -14,7 +14,7 @@ from t4tool.cli import options
 from t4tool.cli.results import ResultRun
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.search import Dataset
-from t4tool.pack.encoding import Encoding
+from t4tool.pack.codecs import Encoding
 from t4tool.workers import Workers
 
 

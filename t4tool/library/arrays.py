@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from t4tool.errors import DataError
-from t4tool.pack import codec
-from t4tool.pack.encoding import Encoding
+from t4tool.library.rows import Points, bytes_of
+from t4tool.pack import planar
+from t4tool.pack.codecs import Encoding
+from t4tool.pack.formats import DENSE_PACK, V1_PACK
 from t4tool.pack.index import is_frame_name, local_name, synthetic_name
-from t4tool.pack.kinds import DENSE, V1
 from t4tool.pack.layout import MAX_FRAME_BYTES, PackLayout, point_bytes
-from t4tool.pack.reader import Points, bytes_of
 from t4tool.pack.writer import PackWriter
 from t4tool.storage.writing import replacing
 from t4tool.workers import Workers, default_jobs
@@ -23,7 +23,7 @@ from t4tool.workers import Workers, default_jobs
 
 def encode_frame(frame: ArrayLike, dtypes: Sequence[str]) -> bytes:
     """Return an (N, width) frame as a blob's uncompressed content. A value that does not fit is an error."""
-    return bytes(codec.to_planes(bytes_of(_as_points(frame, len(dtypes), "the frame")), tuple(dtypes)))
+    return bytes(planar.to_planes(bytes_of(_as_points(frame, len(dtypes), "the frame")), tuple(dtypes)))
 
 
 def decode_frame(raw: bytes, dtypes: Sequence[str], num_points: int) -> Points:
@@ -32,7 +32,7 @@ def decode_frame(raw: bytes, dtypes: Sequence[str], num_points: int) -> Points:
     if len(raw) != num_points * point_bytes(tuple(dtypes)):
         raise DataError(f"{len(raw):,} bytes are not {num_points:,} points of the dtypes {list(dtypes)}")
     points = np.empty((num_points, len(dtypes)), np.float32)
-    codec.from_planes(raw, tuple(dtypes), bytes_of(points))
+    planar.from_planes(raw, tuple(dtypes), bytes_of(points))
     return points
 
 
@@ -53,10 +53,10 @@ def write_pack(
         raise ValueError(f"the layout has {len(dtypes)} dtypes for {len(fields)} fields")
     if not all(isinstance(field, str) for field in fields):
         raise ValueError(f"the layout's fields have to be text, not {fields}")
-    encoding = Encoding.chosen((DENSE if path.suffix == DENSE.suffix else V1).codec, level)
+    encoding = Encoding.chosen((DENSE_PACK if path.suffix == DENSE_PACK.suffix else V1_PACK).codec, level)
     assert encoding
     with replacing(path) as file, Workers(default_jobs(), caller_works=True) as pool:
-        writer = PackWriter(file.write, encoding.kind)
+        writer = PackWriter(file.write, encoding.format)
         pool.feed(
             lambda frame: encoding.encode(bytes_of(frame[1]), dtypes),
             _named_frames(path, frames, names, len(dtypes)),

@@ -9,7 +9,7 @@ import argparse
 from t4tool.channel.packing import PackOptions, pack_channel
 from t4tool.cli import options
 from t4tool.cli.results import ResultRun
-from t4tool.pack.encoding import Encoding
+from t4tool.pack.codecs import Encoding
 from t4tool.pack.layout import MAX_COLUMNS, MIN_COLUMNS
 
 

@@ -11,8 +11,8 @@ from t4tool.dataset.lookup import open_with_kept_index, read_frame, read_packed
 from t4tool.dataset.metainfo import read_metainfo
 from t4tool.dataset.width import LIKELY_WIDTHS, fits, likeliest_width
 from t4tool.errors import DataError, naming
+from t4tool.library.rows import Points, array_on, new_rows, read_array
 from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS
-from t4tool.pack.reader import Points, array_on, new_rows, read_array
 
 _PCD_STARTS = b"# .PCD", b"VERSION "
 _COMPARED_NEIGHBOURS = 16
@@ -24,10 +24,8 @@ def find_pack(filepath: str | os.PathLike[str]) -> str | None:
     with suppress(FileNotFoundError, DataError):
         return read_packed(path, lambda pack, entry: str(pack.path))
     channel = Channel.at(path.parent)
-    for candidate in channel, channel.link_target():
-        for pack in candidate.packs_found_by(os.path.isfile) if candidate else ():
-            return str(pack)
-    return None
+    packs = (pack for each in (channel, channel.link_target()) if each for pack in each.packs)
+    return next((str(pack) for pack in packs if os.path.isfile(pack)), None)
 
 
 def read_points(filepath: str | os.PathLike[str], num_pts_feats: int | None = None) -> Points:

@@ -11,8 +11,8 @@ from t4tool.channel.verifying import verify_channel
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.search import dataset_at
 from t4tool.errors import DataError
-from t4tool.pack.encoding import Encoding
-from t4tool.storage.probing import is_folder, is_link
+from t4tool.pack.codecs import Encoding
+from t4tool.storage.probing import is_folder
 from t4tool.workers import Workers, default_jobs
 
 
@@ -53,9 +53,7 @@ def verify_pack(directory: str | os.PathLike[str], num_pts_feats: int | None = N
     Frames are compared as bytes, so `num_pts_feats` makes no difference.
     """
     channel = _existing(directory)
-    if not (
-        channel.may_have_pack() or ((target := channel.link_target()) and target.has_pack())
-    ):  # an empty list would say that all is well
+    if not channel.leads_to_pack():  # an empty list would say that all is well
         raise FileNotFoundError(errno.ENOENT, "No pack for this channel", os.fspath(directory))
     with _workers() as workers:
         return verify_channel(channel, workers).bad_names
@@ -82,9 +80,7 @@ def _workers() -> Workers:
 
 def _existing(directory: str | os.PathLike[str]) -> Channel:
     channel = Channel.at(directory)
-    if not os.fspath(directory) or not (
-        is_folder(channel.folder) or is_link(channel.folder) or channel.may_have_pack()
-    ):
+    if not os.fspath(directory) or not (is_folder(channel.folder) or channel.leads_to_pack()):
         raise FileNotFoundError(errno.ENOENT, "No such channel folder or pack", os.fspath(directory))
     return channel
 

@@ -1,0 +1,1 @@
+"""The public functions for frames. `t4tool` itself gives their names."""

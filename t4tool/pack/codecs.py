@@ -1,0 +1,61 @@
+"""The table of frame codecs, and the user's choice among them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from t4tool.native import Bytes
+from t4tool.pack import dense, planar, zstd
+from t4tool.pack.formats import MAX_LEVEL, PACK_FORMATS, V1_PACK, PackFormat
+from t4tool.pack.planar import Blob
+
+
+class Codec(NamedTuple):
+    """Each call raises `DamagedPackError` for a blob that does not decode."""
+
+    require_size: Callable[[Blob], None]  # checks the size that the index claims, before memory is spent
+    decode_into: Callable[[Blob, Bytes], None]
+    decodes_to: Callable[[Blob, Bytes], bool]
+    check: Callable[[Blob], None]
+    has_checksum: Callable[[Bytes], bool] = lambda start_of_blob: True
+    improve: Callable[[Bytes, Blob], Blob | None] = lambda rows, v1_blob: None  # gives a smaller blob
+
+
+CODECS = {
+    "v1": Codec(planar.require_size, planar.decode_into, planar.decodes_to, planar.check, zstd.has_checksum),
+    "dense": Codec(
+        dense.require_size, dense.decode_into, dense.decodes_to, dense.check, improve=dense.improve
+    ),
+}
+
+
+class Encoded(NamedTuple):
+    blob: Blob
+    codec: str
+
+
+class Encoding(NamedTuple):
+    """How new frames are encoded."""
+
+    format: PackFormat = V1_PACK
+    level: int | None = None  # of plain zstd, in place of the default encoder
+
+    @classmethod
+    def chosen(cls, codec: str | None, level: int | None) -> "Encoding | None":
+        """Return what `--codec` and `--level` ask for, or None if neither is given."""
+        if codec is None and level is None:
+            return None
+        if level is not None and level > MAX_LEVEL:  # zstd would quietly take its highest
+            raise ValueError(f"level is {level}, but zstd's highest is {MAX_LEVEL}")
+        return cls(next((each for each in PACK_FORMATS if each.codec == codec), V1_PACK), level)
+
+    @property
+    def name(self) -> str:
+        return (
+            f"zstd-{self.level}" if self.format == V1_PACK and self.level is not None else self.format.codec
+        )
+
+    def encode(self, rows: Bytes, usual_dtypes: tuple[str, ...]) -> Encoded:
+        """Return a blob that has been seen to decode to `rows`: the format's best, unless v1 is smaller."""
+        plain = planar.encode(rows, usual_dtypes, self.level)
+        smaller = CODECS[self.format.codec].improve(rows, plain)
+        return Encoded(smaller, self.format.codec) if smaller else Encoded(plain, V1_PACK.codec)
