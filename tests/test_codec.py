@@ -39,7 +39,7 @@ def test_any_bits_at_any_width_come_back(width, level, n_copies, data):
     rows = np.array(points * n_copies, "<u4").tobytes()
     blob = planar.encode(rows, PackLayout.from_num_pts_feats(width).dtypes, level)
     assert decoded(blob) == rows
-    assert planar.has_checksum(blob.data[:5])
+    assert zstd.has_checksum(blob.data[:5])
     assert zstandard.decompress(blob.data) == planar.to_planes(rows, blob.dtypes)
 
 

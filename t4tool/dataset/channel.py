@@ -25,7 +25,7 @@ class Channel(NamedTuple):
 
     @classmethod
     def at(cls, path: str | os.PathLike[str]) -> "Channel":
-        """Return the channel of this folder or pack. A link is not followed, since its pack lies beside it."""
+        """Return the channel of this folder or pack. A link is not followed: its pack lies beside it."""
         folder = path if isinstance(path, Path) else Path(path)
         if folder.name in ("", ".."):
             folder = Path(target_of(folder))
