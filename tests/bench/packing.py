@@ -82,11 +82,24 @@ def read_commands(ours, theirs, out):
         shutil.copytree(theirs, ours)
         os.sync()
 
+    def uncached(folder):
+        """t4tool reads a pack from the storage, so its rivals must too."""
+
+        def drop_cached_pages():
+            with open(pack_of(folder), "rb") as pack:
+                os.fsync(pack.fileno())
+                os.posix_fadvise(pack.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+        return drop_cached_pages
+
     delete = t4tool("delete", "-j", 1, "--min-age", 0, ours)
     trials = {
-        "baseline verify": process(baseline.command("verify", theirs)),
+        "baseline verify": process(baseline.command("verify", theirs), before=uncached(theirs)),
+        "baseline verify, its pack cached": process(baseline.command("verify", theirs)),
         "verify -j 1": process(t4tool("verify", "-j", 1, ours), before=link_frames),
-        "a bare script that only reads and decodes": process([sys.executable, "-c", READ_AND_DECODE, ours]),
+        "a bare script that only reads and decodes": process(
+            [sys.executable, "-c", READ_AND_DECODE, ours], before=uncached(ours)
+        ),
         "verify -j 1, the baseline's pack": process(t4tool("verify", "-j", 1, theirs)),
         "verify -j 2": process(t4tool("verify", "-j", 2, ours)),
         "pack -j 1, nothing new": process(t4tool("pack", "-j", 1, ours)),
