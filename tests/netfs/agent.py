@@ -70,6 +70,18 @@ def delay(milliseconds):
     subprocess.check_call(["/sbin/tc", "qdisc", "replace", "dev", "lo", "root", *kind])
 
 
+def measure(function, *args):
+    """Call another of these functions. Return the NFS client's requests, the seconds and the result."""
+
+    def requests():
+        with open("/proc/net/rpc/nfs") as counts:
+            return next(int(line.split()[1]) for line in counts if line.startswith("rpc "))
+
+    before, started = requests(), time.monotonic()
+    result = globals()[function](*args)
+    return requests() - before, time.monotonic() - started, result
+
+
 def put(root, files):
     """Write a dict of relative path to content, where None stands for a folder."""
     for name, content in files.items():
@@ -153,8 +165,8 @@ def release():
     return outcomes
 
 
-def read(folder, names):
-    return [(name, _outcome(import_module("t4tool").read_points, f"{folder}/{name}")) for name in names]
+def read(paths):
+    return [_outcome(import_module("t4tool").read_points, path) for path in paths]
 
 
 def _outcome(reading, what):

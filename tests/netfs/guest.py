@@ -111,8 +111,11 @@ def _accelerator():
 
 
 @contextmanager
-def booted(program, console):
-    """Yield the observer and the two nodes of a new guest, whose console goes to the file `console`."""
+def booted(program, console, own_clock=False):
+    """Yield the observer and the two nodes of a new guest, whose console goes to the file `console`.
+
+    With its own clock, each instruction takes a nanosecond there, however slow or busy the host is.
+    """
     if platform.machine() != "x86_64":
         sys.exit("The guest needs an x86-64 machine; here, use --on fuse fuse-auto-cache")
     for needed in ("qemu-system-x86_64", "qemu-system-x86"), ("cpio", "cpio"), ("depmod", "kmod"):
@@ -120,7 +123,8 @@ def booted(program, console):
     system = _system()
     lines = {name: socket.socketpair() for name in ("observer", "a", "b")}
     with tempfile.TemporaryDirectory(dir=BUILD) as scratch:
-        command = ["qemu-system-x86_64", "-accel", _accelerator(), "-cpu", "Nehalem", "-m", "1536"]
+        command = ["qemu-system-x86_64", "-cpu", "Nehalem", "-m", "1536"]
+        command += ["-icount", "shift=0,sleep=off"] if own_clock else ["-accel", _accelerator()]
         command += ["-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"]
         command += ["-kernel", system / "kernel", "-initrd", _initramfs(system, program, Path(scratch))]
         command += ["-append", _KERNEL_OPTIONS, "-serial", f"file:{console}", "-device", "virtio-serial-pci"]

@@ -124,7 +124,8 @@ class Trial:
         """No frame is lost, and `read_points` gives each one on the nodes `readers`."""
         judge.require_kept(self.files(), self.frames)
         for node in readers:
-            for name, outcome in self.observer.read(f"{self.root(node)}/{FOLDER}", list(self.frames)):
+            outcomes = self.observer.read([f"{self.root(node)}/{FOLDER}/{name}" for name in self.frames])
+            for name, outcome in zip(self.frames, outcomes, strict=True):
                 require(not isinstance(outcome, str), f"UNREADABLE: on {node}, {outcome}")
                 require(outcome == self.frames[name], f"MISREAD: {name} on {node}")
 
