@@ -55,8 +55,7 @@ class Campaign:
         )
         for at, step in enumerate(steps or []):
             given, label = {"scenario": scenario, "reader": reader, "at": at}, f"{name}-step-{at}"
-            if reader != "b":
-                yield "kill", label, partial(disturbances.killed, **given)
+            yield "kill", label, partial(disturbances.killed, **given)
             if (
                 reader != "b"
                 and step.startswith(("rename", "replace"))

@@ -49,15 +49,15 @@ def undisturbed(trial, scenario, reader):
 
 
 def killed(trial, scenario, reader, at, fault="kill"):
-    """Kill the command before a step, or inside it. The nodes take turns at the rerun."""
+    """Kill the command before a step, or inside it. The rerun is on the reader's node, or on each in turn."""
     _begin(trial, scenario, reader)
     done = trial.run("a", scenario.command, fault=fault, at=at)
     if fault == "gap":
         trial.observer.delay(0)
     trial.expect(done, -signal.SIGKILL, 0, BUSY)
     trial.tally["kills"] += done.code == -signal.SIGKILL
-    node, other = "ab" if (at + bool(reader)) % 2 else "ba"
-    trial.check(other)
+    trial.check("a", "b")
+    node = reader or "ab"[at % 2]
     if node == "b":
         trial.let_locks_lapse()
     done = trial.run(node, scenario.command)
