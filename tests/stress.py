@@ -43,7 +43,7 @@ FIRST_FRAMES, POINTS = 3, 100
 # What is true of a channel while frames arrive, each with the commands that may say so.
 TRUE_ALARMS = {
     "not in the pack, or only in part": {"delete", "verify"},
-    "incomplete, with": {"delete"},
+    "incomplete, with": {"delete", "pack"},
     "--overwrite would lose": {"pack"},
 }
 
@@ -70,10 +70,18 @@ class Race:
         self._first_pack = PackReader(pack_of(self.folder))
 
     def some_pack(self, look):
-        """Return what `look` makes of a pack of either kind, whichever is there."""
-        for pack in [pack_of(self.folder), dense_of(self.folder)] * 3:
-            with suppress(FileNotFoundError):
-                return look(pack)
+        """Return what `look` makes of a pack of either kind, whichever is there.
+
+        While the kind changes, the only one is in the lock.
+        """
+        for _ in range(3):
+            for pack in pack_of(self.folder), dense_of(self.folder):
+                with suppress(FileNotFoundError):
+                    return look(pack)
+            for owner in owners(self.root):
+                with suppress(FileNotFoundError):
+                    for pack in owner.glob("*pack"):
+                        return look(pack)
         raise AssertionError("no pack")
 
     def n_written(self):
