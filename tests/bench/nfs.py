@@ -35,7 +35,9 @@ def _fill(observer, frames):
 def _rows(name, agents, contents):
     observer, mount = agents[0], clusters.in_guest(name, agents).nodes["a"].mount
     observer.put(f"/export/{name}", _scene({name_of(n): frame(n, 200) for n in range(FRAMES)}))
-    observer.shell(f"cp {guest.PROGRAM} /export/{name}/; sleep 15; touch {mount}/{name}/past-the-grace-period")
+    observer.shell(
+        f"cp {guest.PROGRAM} /export/{name}/; sleep 15; touch {mount}/{name}/past-the-grace-period"
+    )
     paths = random.Random(0).sample(sorted(contents), READS)
     start = f"XDG_CACHE_HOME={mount}/{name}/cache python3 {mount}/{name}/t4tool.pyz pack -j 4 /export/first"
     jobs = {

@@ -123,7 +123,7 @@ def booted(program, console, own_clock=False):
     system = _system()
     lines = {name: socket.socketpair() for name in ("observer", "a", "b")}
     with tempfile.TemporaryDirectory(dir=BUILD) as scratch:
-        command = ["qemu-system-x86_64", "-cpu", "Nehalem", "-m", "1536"]
+        command = ["qemu-system-x86_64", "-cpu", "Nehalem", "-m", "1024"]
         command += ["-icount", "shift=0,sleep=off"] if own_clock else ["-accel", _accelerator()]
         command += ["-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"]
         command += ["-kernel", system / "kernel", "-initrd", _initramfs(system, program, Path(scratch))]

@@ -34,6 +34,7 @@ class Trial:
         self.served = f"{cluster.served}/{self._name}"
         self.frames = {}  # what must never be lost
         self.log, self.tally = [], Counter()
+        self._reader = None  # the node where packs are held open
 
     def __enter__(self):
         return self
@@ -107,12 +108,14 @@ class Trial:
 
     def hold(self, node):
         """Have a reader on `node`, if that is not None, open the packs and keep them open."""
+        self._reader = node
         for pack in judge.packs(self.files()) if node else []:
             self.log.append(f"{node}: a reader opens {pack}")
             self.observer.hold(f"{self.root(node)}/{pack}")
 
     def release(self):
         """The reader gets what the pack held when it was opened, what it holds now, or an error."""
+        self._reader = None
         for name, first, last in self.observer.release():
             self.log.append(f"the reader reads {name}: {last if isinstance(last, str) else 'ok'}")
             self.tally["errors of a reader whose pack was replaced"] += isinstance(last, str)
@@ -126,6 +129,10 @@ class Trial:
         for node in readers:
             outcomes = self.observer.read([f"{self.root(node)}/{FOLDER}/{name}" for name in self.frames])
             for name, outcome in zip(self.frames, outcomes, strict=True):
+                # Linux's SMB client cannot open a replaced file while the old one is open on its node.
+                if self.cluster.name == "smb" and node == self._reader and "[Errno 116]" in str(outcome)[:30]:
+                    self.tally["reads refused while an old pack was open"] += 1
+                    continue
                 require(not isinstance(outcome, str), f"UNREADABLE: on {node}, {outcome}")
                 require(outcome == self.frames[name], f"MISREAD: {name} on {node}")
 
