@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from t4tool.cli.datasets import Search, identity_record
@@ -14,6 +15,7 @@ from t4tool.cli.output import Console
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.search import Dataset, Problem
 from t4tool.errors import BusyError, DataError
+from t4tool.storage.probing import is_folder, is_link, target_of
 from t4tool.workers import Task, Workers, default_jobs
 
 if TYPE_CHECKING:
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 R = TypeVar("R")
 Operation = Callable[[Dataset, Channel, Workers], Iterable[R | Exception]]
 
+_LEAVE_1_0_ALONE = "pack", "delete", "repack"
 _QUEUED_PER_THREAD = 4
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.1, 5
 
@@ -68,6 +71,15 @@ class ChannelRun:
 
     def channels_of(self, dataset: Dataset) -> list[Channel]:
         return dataset.channels()
+
+    def _channels_of_1_0(self, dataset: Dataset) -> list[Channel]:
+        """Return the channels that are packed, or may have lost their pack. A linked export has none."""
+        data = dataset.root / "data"
+        if self.args.command in _LEAVE_1_0_ALONE or not is_folder(data):
+            return []
+        if is_link(data) and is_folder(Path(target_of(data)).parent / "annotation"):
+            return []  # they are the source's, and would be handled twice in a tree
+        return [c for c in self.channels_of(dataset) if c.leads_to_pack() or not c.loose_names()]
 
     def _attempt_all(
         self,
@@ -118,17 +130,21 @@ class ChannelRun:
 
     def _find(self) -> Iterator[Outcome[R]]:
         for dataset in self.search:
-            if dataset.has_manifest:
+            try:
+                channels = (
+                    self._channels_of_1_0(dataset) if dataset.has_manifest else self.channels_of(dataset)
+                )
+            except (OSError, DataError) as error:
+                self.search.report(Problem(dataset.root, error))
+                continue
+            if dataset.has_manifest and not channels:
                 detail = "a T4 1.0 dataset, whose manifest lists each file"
+                if self.args.command not in _LEAVE_1_0_ALONE:
+                    detail = "a T4 1.0 dataset with no packs of its own"
                 self.console.line(f"SKIP {dataset.root}: {detail}")
                 self.console.record(
                     {"type": "path", **identity_record(dataset), "status": "skip", "detail": detail}
                 )
-                continue
-            try:
-                channels = self.channels_of(dataset)
-            except (OSError, DataError) as error:
-                self.search.report(Problem(dataset.root, error))
                 continue
             if not channels:
                 self.console.line(f"SKIP {dataset.root}: no *.pcd.bin frames and no pack in data/")

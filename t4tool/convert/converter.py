@@ -6,12 +6,14 @@ from typing import Any, ClassVar
 
 from t4tool.convert import drive, frames, instances, labels, maps, sensors, vocabulary
 from t4tool.convert.cameras import Camera, describe_cameras
-from t4tool.convert.lidars import channels_of
-from t4tool.convert.source import Notes, Source
-from t4tool.dataset.channel import Channel
+from t4tool.convert.dropped import note_dropped_values
+from t4tool.convert.lidars import pack_notes
+from t4tool.convert.notes import Notes
+from t4tool.convert.samples import Samples
+from t4tool.convert.source import Source
 from t4tool.dataset.search import Dataset, locate_dataset
 from t4tool.dataset.tables import fault_error, link_faults, table_path
-from t4tool.errors import DataError, counted
+from t4tool.errors import DataError
 from t4tool.schema.fields_1_0 import TABLES_1_0
 from t4tool.schema.validation import Tables, collector_paused, table_faults
 from t4tool.schema.value_types import Row
@@ -56,25 +58,11 @@ class V0Converter:
     @property
     def notes(self) -> list[str]:
         """What the tables converted so far leave out, change or put in doubt."""
-        return [*self.table_notes, *self.pack_notes]
+        return [*self.table_notes, *pack_notes(self.data_root, self._frames)]
 
     @property
     def table_notes(self) -> list[str]:
         return [*self._notes.sentences, *self._source.dangling_token_notes]
-
-    @property
-    def pack_notes(self) -> list[str]:
-        return [
-            f"{channel.folder.relative_to(self.data_root)} is packed, but the tables name loose frames: "
-            "other readers need them unpacked, by `t4tool unpack` or an export with --files copy."
-            for channel in self.channels
-            if channel.has_pack()
-        ]
-
-    @cached_property
-    def channels(self) -> dict[Channel, list[str]]:
-        """The names of the LiDAR frames that the table lists, by the channel that holds them."""
-        return channels_of(self._source, self._frames)
 
     def convert(self) -> Tables:
         """Return every table that 0.x can fill, with or without rows, in the order of a 1.0 manifest."""
@@ -82,10 +70,7 @@ class V0Converter:
             methods = {table: getattr(self, f"convert_{table}", None) for table in TABLES_1_0}
             tables = {table: method() for table, method in methods.items() if method}
             self._check_links(tables)
-            if rows := self._source["lidarseg"]:
-                self._notes.add(
-                    f"lidarseg ({counted(len(rows), 'row')}) is not converted: 1.0 has no such table."
-                )
+            note_dropped_values(self._source)
         return tables
 
     def convert_and_validate(self) -> Tables:
@@ -113,13 +98,13 @@ class V0Converter:
         return maps.convert_map(self._source, self._maps)
 
     def convert_scene(self) -> list[Row]:
-        return drive.convert_scene(self._source)
+        return drive.convert_scene(self._source, self._samples)
 
     def convert_sample(self) -> list[Row]:
-        return frames.convert_sample(self._source)
+        return self._samples.rows()
 
     def convert_sample_data(self) -> list[Row]:
-        return frames.convert_sample_data(self._frames)
+        return frames.convert_sample_data(self._frames, self._samples)
 
     def convert_ego_pose(self) -> list[Row]:
         return drive.convert_ego_pose(self._source)
@@ -140,10 +125,10 @@ class V0Converter:
         return vocabulary.convert_visibility(self._source)
 
     def convert_instance(self) -> list[Row]:
-        return instances.convert_instance(self._source)
+        return instances.convert_instance(self._source, self._samples)
 
     def convert_sample_annotation(self) -> list[Row]:
-        return labels.convert_sample_annotation(self._source)
+        return labels.convert_sample_annotation(self._source, self._samples)
 
     def convert_object_ann(self) -> list[Row]:
         return labels.convert_objects(self._source, self._cameras) + labels.convert_surfaces(
@@ -169,6 +154,10 @@ class V0Converter:
     @cached_property
     def _cameras(self) -> dict[str, Camera]:
         return describe_cameras(self._source, self._frames_by_calibration)
+
+    @cached_property
+    def _samples(self) -> Samples:
+        return frames.make_samples(self._source, self._frames)
 
     @cached_property
     def _maps(self) -> list[Row]:

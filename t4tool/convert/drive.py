@@ -1,9 +1,12 @@
 """The tables about the drive as a whole: vehicle, log, scene, ego_pose and vehicle_state."""
 
-import hashlib
+from itertools import compress, repeat
 from operator import itemgetter
 
-from t4tool.convert.source import Source, carried_over, sample_time
+from t4tool.convert.notes import Notes
+from t4tool.convert.rows import carried_over, derived_token
+from t4tool.convert.samples import Samples
+from t4tool.convert.source import Source, time_of
 from t4tool.schema.value_types import Row
 
 _FORWARD_GEARS = "FORWARD", "HIGH"
@@ -12,14 +15,11 @@ _FORWARD_GEARS = "FORWARD", "HIGH"
 def convert_vehicle(source: Source) -> list[Row]:
     unknown = source.placeholders("vehicle")
     return [
-        carried_over("vehicle", unknown, token=_vehicle_token(log), name=log["vehicle"] or None)
+        carried_over(
+            "vehicle", unknown, token=derived_token(log["token"], "vehicle"), name=log["vehicle"] or None
+        )
         for log in source["log"]
     ]
-
-
-def _vehicle_token(log: Row) -> str:
-    text = f"{log['token']}/vehicle".encode(errors="surrogatepass")
-    return hashlib.md5(text, usedforsecurity=False).hexdigest()
 
 
 def convert_log(source: Source, map_of_log: dict[str, str]) -> list[Row]:
@@ -31,7 +31,7 @@ def convert_log(source: Source, map_of_log: dict[str, str]) -> list[Row]:
         {
             "token": log["token"],
             "logfile": log["logfile"] or None,
-            "vehicle_token": _vehicle_token(log),
+            "vehicle_token": derived_token(log["token"], "vehicle"),
             "data_captured": log["data_captured"] or dates.get(log["token"], ""),
             "location": log["location"] or None,
             "map_token": map_of_log.get(log["token"]),
@@ -44,14 +44,22 @@ def _earliest_times(source: Source, logs: set[str]) -> dict[str, str]:
     log_of = {scene["token"]: scene["log_token"] for scene in source["scene"]}
     latest_first = sorted(source["sample"], key=itemgetter("timestamp"), reverse=True)
     earliest = {log_of.get(sample["scene_token"]): sample for sample in latest_first}
-    return {log: sample_time(source.root, earliest[log]).isoformat() for log in logs if log in earliest}
+    return {log: time_of(source.root, "sample", earliest[log]).isoformat() for log in logs if log in earliest}
 
 
-def convert_scene(source: Source) -> list[Row]:
-    return [carried_over("scene", row, description=row["description"] or None) for row in source["scene"]]
+def convert_scene(source: Source, samples: Samples) -> list[Row]:
+    rows = [carried_over("scene", row, description=row["description"] or None) for row in source["scene"]]
+    return with_summaries(rows, samples)
+
+
+def with_summaries(scenes: list[Row], samples: Samples) -> list[Row]:
+    """Give each scene its count and ends. One without samples is left out, since 1.0 cannot hold it."""
+    summaries = samples.scene_summaries()
+    return [scene | summaries[scene["token"]] for scene in scenes if scene["token"] in summaries]
 
 
 def convert_ego_pose(source: Source) -> list[Row]:
+    note_accelerations(source["ego_pose"], source.notes)
     origin, frame = source.fallbacks["ego_pose.source"], source.fallbacks["ego_pose.frame"]
     return [
         {
@@ -60,7 +68,8 @@ def convert_ego_pose(source: Source) -> list[Row]:
             "rotation": pose["rotation"],
             "timestamp": pose["timestamp"],
             "twist": pose.get("twist"),
-            "acceleration": pose.get("acceleration"),
+            "acceleration": None,
+            "imu": None,
             "geocoordinate": pose.get("geocoordinate"),
             "source": origin,
             "frame": frame,
@@ -68,6 +77,14 @@ def convert_ego_pose(source: Source) -> list[Row]:
         }
         for pose in source["ego_pose"]
     ]
+
+
+def note_accelerations(poses: list[Row], notes: Notes) -> None:
+    notes.about_rows(
+        "ego_pose",
+        list(compress(poses, map(dict.get, poses, repeat("acceleration")))),
+        "acceleration is null in {}: it held raw IMU readings, while that of 1.0 is free of gravity.",
+    )
 
 
 def convert_vehicle_state(source: Source) -> list[Row]:

@@ -1,26 +1,33 @@
 """Converting one dataset and writing it out as a 1.0 data root."""
 
 import posixpath
+from collections import defaultdict
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from t4tool.convert import assets, jsontext
+from t4tool.convert.assets import Files
 from t4tool.convert.converter import V0Converter
-from t4tool.convert.manifest import Identity, new_manifest
-from t4tool.convert.source import Notes
+from t4tool.convert.lidars import channels_of, pack_notes
+from t4tool.convert.manifest import Identity, new_manifest, upgraded_manifest
+from t4tool.convert.notes import Notes
+from t4tool.convert.origin import origin_note
+from t4tool.convert.rows import chain
+from t4tool.convert.source import path_faults
 from t4tool.convert.staging import require_free, require_outside, staged
-from t4tool.dataset.jsonfile import read_json
+from t4tool.convert.upgrade import upgraded
+from t4tool.dataset.files import file_sha256
 from t4tool.dataset.search import Dataset, is_version_name
-from t4tool.dataset.tables import read_manifest, table_path
+from t4tool.dataset.tables import fault_error, read_listed_tables, read_manifest, table_path
 from t4tool.errors import DataError, counted
-from t4tool.schema.fields_1_0 import REQUIRED_TABLES_1_0
-from t4tool.schema.validation import Tables, collector_paused
+from t4tool.schema.fields_1_0 import REQUIRED_TABLES_1_0, TABLES_1_0
+from t4tool.schema.schemas import T4_1_0
+from t4tool.schema.validation import Tables, collector_paused, table_faults
 from t4tool.schema.value_types import Row
 from t4tool.storage.moving import sync_folder
+from t4tool.storage.probing import is_taken, list_names
 from t4tool.workers import Workers
-
-Files = Literal["link", "copy", "none"]
 
 
 class Summary(NamedTuple):
@@ -29,7 +36,23 @@ class Summary(NamedTuple):
     notes: list[str]
 
 
+class _Converted(NamedTuple):
+    tables: Tables
+    manifest: Row  # whose `assets` are those that the source lists, if any
+    placeholders: dict[str, Any]
+
+
+def is_old_export(dataset: Dataset) -> bool:
+    """Tell whether `dataset` has a revision of 1.0 that can be upgraded."""
+    return dataset.has_manifest and read_manifest(dataset.root)[1] is not T4_1_0
+
+
 def identity_of(dataset: Dataset, dataset_id: str | None = None, version: int | None = None) -> Identity:
+    if dataset.has_manifest:
+        manifest, _ = read_manifest(dataset.root)
+        return Identity(
+            dataset_id or manifest["dataset_id"], manifest["version"] if version is None else version
+        )
     if version is None and not is_version_name(dataset.version or "0"):
         raise DataError(
             f"{dataset.root}: a 1.0 version is a number, not {dataset.version}; give --dataset-version"
@@ -39,29 +62,21 @@ def identity_of(dataset: Dataset, dataset_id: str | None = None, version: int | 
     )
 
 
-def is_finished(dataset: Dataset, target: Path) -> bool:
-    """Tell whether `target` is a whole export of `dataset`, rather than of another with the same name."""
-    try:
-        tables = read_manifest(target)["tables"]
-        scenes = [read_json(table_path(root, "scene")) for root in (dataset.root, target)]
-        ours, theirs = ([scene["token"] for scene in table] for table in scenes)
-    except (DataError, FileNotFoundError, NotADirectoryError, KeyError, TypeError):
-        return False
-    return ours == theirs and all((target / table["path"]).is_file() for table in tables.values())
-
-
 def export_dataset(
     dataset: Dataset, identity: Identity, target: Path | None, files: Files = "link", jobs: int = 1
 ) -> Summary:
-    """Convert and validate `dataset`, and write the result to `target` if there is one."""
-    converter, notes = V0Converter(dataset), Notes()
+    """Convert or upgrade `dataset`, validate the result, and write it to `target` if there is one."""
+    root, notes = dataset.root, Notes()
     if target:
-        require_outside(target, dataset.root)
+        require_outside(target, root)
         require_free(target)
+    # Before the tables are read, so that an export is never taken for that of a later state.
+    origin = origin_note(root, files) if target else ""
     with collector_paused():
-        tables = converter.convert_and_validate()
-        manifest = new_manifest(dataset.root, identity, tables)
-        for sentence in converter.table_notes if target and files == "copy" else converter.notes:
+        tables, manifest, placeholders = (_upgrade if dataset.has_manifest else _convert)(
+            dataset, identity, notes
+        )
+        for sentence in [] if target and files == "copy" else pack_notes(root, tables["sample_data"]):
             notes.add(sentence)
         if n_changed := _rechain_frames(tables):
             notes.add(
@@ -71,32 +86,73 @@ def export_dataset(
         if target:
             with staged(target) as staging:
                 manifest["tables"] = _write_tables(listed, staging, target)
-                manifest["assets"] = _add_files(converter, tables, staging, target, files, jobs, notes)
-                manifest["migration_notes"] += notes.sentences
+                stated, manifest["assets"] = (
+                    manifest["assets"],
+                    _add_files(root, tables, staging, target, files, jobs, notes),
+                )
+                _require_unchanged(root, stated, manifest["assets"])
+                manifest["migration_notes"] = list(
+                    dict.fromkeys([*manifest["migration_notes"], origin, *notes.sentences])
+                )
                 assets.write_file(
                     staging / "manifest.json", target / "manifest.json", jsontext.encode(manifest)
                 )
-        rows = {table: len(listed[table]) for table in listed}
-        summary = Summary(rows, converter.placeholders(tables), list(notes.sentences))
-        del converter, tables, listed  # or the collector's first run would go through them all
+        summary = Summary(
+            {table: len(listed[table]) for table in listed}, placeholders, list(notes.sentences)
+        )
+        del tables, listed  # or the collector's first run would go through them all
     return summary
+
+
+def _convert(dataset: Dataset, identity: Identity, notes: Notes) -> _Converted:
+    converter = V0Converter(dataset)
+    tables = converter.convert_and_validate()
+    for sentence in converter.table_notes:
+        notes.add(sentence)
+    return _Converted(tables, new_manifest(dataset.root, identity, tables), converter.placeholders(tables))
+
+
+def _upgrade(dataset: Dataset, identity: Identity, notes: Notes) -> _Converted:
+    root, (manifest, schema) = dataset.root, read_manifest(dataset.root)
+    if schema is T4_1_0:
+        raise DataError(f"{root}: a 1.0 dataset of the current revision already; name a 0.x one")
+    notes.add("The tables are upgraded from revision A of 1.0 to revision C.")
+    tables = upgraded(read_listed_tables(root, manifest, schema), notes)
+    for table, rows in tables.items():
+        if faults := table_faults(table, rows, TABLES_1_0[table]) or path_faults(table, rows):
+            raise fault_error(table_path(root, table), faults)
+    entries = manifest["tables"]
+    notes.about(
+        [
+            name
+            for name in entries.keys() & tables
+            if file_sha256(root / entries[name]["path"]) != entries[name]["sha256"]
+        ],
+        "The old manifest has another hash for {}; the upgrade takes the table as it is now.",
+    )
+    notes.about(entries.keys() - tables, "Left out the tables that 1.0 does not have: {}.")
+    return _Converted(tables, upgraded_manifest(manifest, identity, tables), {})
+
+
+def _require_unchanged(root: Path, stated: list[Row], found: list[Row]) -> None:
+    """Refuse to give a new hash to a file that no longer has the one in an old export's manifest."""
+    hashes = dict(map(itemgetter("path", "sha256"), stated))
+    for asset in found:
+        if hashes.get(asset["path"], asset["sha256"]) != asset["sha256"]:
+            raise DataError(
+                f"{root / asset['path']}: does not have the SHA-256 that manifest.json gives; restore the "
+                "file, or remove its entry from the manifest's assets if the change is intended"
+            )
 
 
 def _rechain_frames(tables: Tables) -> int:
     """Link each channel's frames in time, since 0.x chains skip dropped images. Count the changed rows."""
-    if len(tables["scene"]) > 1:
-        return 0  # a chain ends with its scene, and not every frame says which that is
-    channel_of = {sensor["token"]: sensor["channel"] for sensor in tables["sensor"]}
-    chains: dict[str, list[Row]] = {channel: [] for channel in channel_of.values()}
+    channel_of = dict(map(itemgetter("token", "channel"), tables["sensor"]))
+    scene_of = dict(map(itemgetter("token", "scene_token"), tables["sample"]))
+    chains = defaultdict(list)
     for frame in sorted(tables["sample_data"], key=itemgetter("timestamp")):
-        chains[channel_of[frame["sensor_token"]]].append(frame)
-    n_changed = 0
-    for frames in chains.values():
-        tokens = [None, *map(itemgetter("token"), frames), None]
-        for frame, before, after in zip(frames, tokens, tokens[2:], strict=False):
-            n_changed += (frame["prev"], frame["next"]) != (before, after)
-            frame["prev"], frame["next"] = before, after
-    return n_changed
+        chains[scene_of[frame["sample_token"]], channel_of[frame["sensor_token"]]].append(frame)
+    return sum(map(chain, chains.values()))
 
 
 def _write_tables(tables: Tables, staging: Path, target: Path) -> dict[str, Row]:
@@ -111,26 +167,28 @@ def _write_tables(tables: Tables, staging: Path, target: Path) -> dict[str, Row]
 
 
 def _add_files(
-    converter: V0Converter, tables: Tables, staging: Path, target: Path, files: Files, jobs: int, notes: Notes
+    root: Path, tables: Tables, staging: Path, target: Path, files: Files, jobs: int, notes: Notes
 ) -> list[Row]:
     """Make the source's files reachable as `files` says, and return the manifest's `assets`."""
-    root = converter.data_root
     if files == "none":
         notes.add("The export holds tables only: the files that they name stay in the source.")
         return []
-    names = assets.top_names(root, tables)
+    names, channels = assets.top_names(root, tables), channels_of(root, tables["sample_data"])
+    others = set(list_names(root)).difference(names, ("annotation", "manifest.json", "status.json"))
+    notes.about(
+        [name for name in others if not name.startswith(".")], "The export leaves out the source's {}."
+    )
+    with Workers(jobs) as workers:
+        found = assets.Assets(root, staging, target, files, workers, notes).gather(names, channels)
+    named = {posixpath.normpath(frame["filename"]) for frame in tables["sample_data"] if frame["is_valid"]}
+    notes.about(
+        named.difference(map(itemgetter("path"), found)), "The source lacks {}, and so does the export."
+    )
     if files == "link":
-        assets.link_assets(root, names, staging)
+        assets.link_assets(root, names, staging, resolve=is_taken(root / "manifest.json"))
         notes.about(
             names,
             "The export links to the source's {}, so it stops working if the source moves, and for other "
             "readers once loose frames are deleted there; --files copy is self-contained.",
         )
-        return []
-    with Workers(jobs, caller_works=True) as workers:
-        copied = assets.Copier(root, staging, target, workers, notes).copy(names, converter.channels)
-    named = {posixpath.normpath(frame["filename"]) for frame in tables["sample_data"] if frame["is_valid"]}
-    notes.about(
-        named.difference(map(itemgetter("path"), copied)), "The source lacks {}, and so does the export."
-    )
-    return copied
+    return found

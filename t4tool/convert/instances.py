@@ -2,30 +2,34 @@
 
 import re
 
+from t4tool.convert.samples import Samples
 from t4tool.convert.source import Source
+from t4tool.schema.summaries import instance_summaries, times_by_token
 from t4tool.schema.value_types import Row, shown
 
 _WAY_ID = re.compile(r"\s*-?[0-9]{1,19}\s*")
 _WAY_LINKS = {"traffic_light": "primitive_id", "traffic_light_instance_map": "traffic_light_linestring_id"}
 
 
-def convert_instance(source: Source) -> list[Row]:
-    ways = _way_ids(source)
+def convert_instance(source: Source, samples: Samples) -> list[Row]:
+    ways, instances, on_images = _way_ids(source), source["instance"], source["object_ann"]
+    labels = [
+        (source["sample_annotation"], "sample_token", samples.new_values("timestamp")),
+        (on_images, "sample_data_token", times_by_token(source["sample_data"]) if on_images else {}),
+    ]
     return [
         {
             "token": instance["token"],
             "name": instance["instance_name"],
             "index": None,
             "category_token": instance["category_token"],
-            "nbr_annotations": instance["nbr_annotations"],
-            "first_annotation_token": instance["first_annotation_token"] or None,
-            "last_annotation_token": instance["last_annotation_token"] or None,
+            **summary,
             "map_element": {
                 "id": ways.get(instance["token"]),
                 "type": "way" if instance["token"] in ways else None,
             },
         }
-        for instance in source["instance"]
+        for instance, summary in zip(instances, instance_summaries(instances, labels), strict=True)
     ]
 
 

@@ -6,8 +6,8 @@ conversion. So this has the C encoder write whole columns, and puts its output i
 
 import json
 from collections.abc import Iterator
-from itertools import islice
 from operator import itemgetter
+from types import NoneType
 
 from t4tool.schema.value_types import Column, flatten
 
@@ -34,9 +34,15 @@ def _utf8(text: str) -> bytes:
 def _texts(values: Column, newline: str) -> list[str]:
     """Return each value's JSON, where `newline` starts a line at the value's own depth."""
     types = set(map(type, values))
+    if types == {NoneType}:
+        return ["null"] * len(values)
     if types.isdisjoint((list, dict)):
         return _one_a_line(values)[1:-1].split("\n") if values else []
-    shapes = [tuple(v) if type(v) is dict else len(v) if type(v) is list else None for v in values]
+    shapes: Column
+    if len(types) == 1:
+        shapes = list(map(len, values)) if list in types else list(map(tuple, values))
+    else:
+        shapes = [tuple(v) if type(v) is dict else len(v) if type(v) is list else None for v in values]
     if len(distinct := set(shapes)) > 1:
         groups: dict[object, Column] = {shape: [] for shape in distinct}
         for shape, value in zip(shapes, values, strict=True):
@@ -48,8 +54,8 @@ def _texts(values: Column, newline: str) -> list[str]:
     if not first:
         return [json.dumps(first)] * len(values)
     if type(first) is list:
-        items, separator = iter(_texts(flatten(values), inner)), f",{inner}"
-        return [f"[{inner}{separator.join(islice(items, len(first)))}{newline}]" for _ in values]
+        items, layout = iter(_texts(flatten(values), inner)), ",".join([f"{inner}%s"] * len(first))
+        return list(map(f"[{layout}{newline}]".__mod__, zip(*[items] * len(first), strict=True)))
     layout = ",".join(f"{inner}{key.replace('%', '%%')}: %s" for key in _texts(list(first), inner))
     columns = [_texts(list(map(itemgetter(key), values)), inner) for key in first]
     return list(map(f"{{{layout}{newline}}}".__mod__, zip(*columns, strict=True)))

@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 from t4tool.convert.cameras import Camera
-from t4tool.convert.source import Source, carried_over
+from t4tool.convert.rows import carried_over
+from t4tool.convert.samples import Samples
+from t4tool.convert.source import Source
 from t4tool.convert.vocabulary import convert_visibility
 from t4tool.dataset.masks import clean_counts, read_mask
 from t4tool.schema.validation import tokens_of
@@ -19,7 +21,8 @@ class Shape(NamedTuple):
     bbox: list[float]
 
 
-def convert_sample_annotation(source: Source) -> list[Row]:
+def convert_sample_annotation(source: Source, samples: Samples) -> list[Row]:
+    new_token = samples.new_values("token").get
     boxes, levels = source["sample_annotation"], tokens_of(convert_visibility(source))
     known = tokens_of(source["visibility"]) | {""}
     source.notes.about_rows(
@@ -27,26 +30,21 @@ def convert_sample_annotation(source: Source) -> list[Row]:
         [box for box in boxes if box["visibility_token"] not in known],
         "visibility_token is null in {}, where it led nowhere.",
     )
-    return [
-        {
-            "token": box["token"],
-            "sample_token": box["sample_token"],
-            "instance_token": box["instance_token"],
-            "attribute_tokens": box["attribute_tokens"],
-            "visibility_token": box["visibility_token"] if box["visibility_token"] in levels else None,
-            "translation": box["translation"],
-            "size": box["size"],
-            "rotation": box["rotation"],
-            "velocity": box.get("velocity"),
-            "acceleration": box.get("acceleration"),
-            "num_lidar_pts": box["num_lidar_pts"],
-            "num_radar_pts": box["num_radar_pts"],
-            "next": box["next"] or None,
-            "prev": box["prev"] or None,
-            **_origin_fields(box),
-        }
-        for box in boxes
-    ]
+    # Copying a row and filling it in takes half the time of a literal with this many keys.
+    rows, blank = [], carried_over("sample_annotation", _MANUAL)
+    for box in boxes:
+        rows.append(row := blank.copy())
+        row["token"], row["instance_token"] = box["token"], box["instance_token"]
+        row["sample_token"] = new_token(box["sample_token"], box["sample_token"])
+        row["attribute_tokens"] = box["attribute_tokens"]
+        row["visibility_token"] = box["visibility_token"] if box["visibility_token"] in levels else None
+        row["translation"], row["size"], row["rotation"] = box["translation"], box["size"], box["rotation"]
+        row["velocity"], row["acceleration"] = box.get("velocity"), box.get("acceleration")
+        row["num_lidar_pts"], row["num_radar_pts"] = box["num_lidar_pts"], box["num_radar_pts"]
+        row["next"], row["prev"] = box["next"] or None, box["prev"] or None
+        if box.get("automatic_annotation"):
+            row.update(_origin_fields(box))
+    return rows
 
 
 def convert_objects(source: Source, cameras: dict[str, Camera]) -> list[Row]:

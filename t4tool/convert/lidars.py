@@ -3,6 +3,7 @@
 import os
 import posixpath
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from t4tool.convert.metainfos import Metainfos, read_metainfos
@@ -51,7 +52,7 @@ def describe_lidars(source: Source, frames: dict[str, list[Row]]) -> dict[str, L
     }
 
 
-def channels_of(source: Source, frames: list[Row]) -> dict[Channel, list[str]]:
+def channels_of(root: Path, frames: list[Row]) -> dict[Channel, list[str]]:
     """Return the file names of the `.pcd.bin` frames, by the channel folder that they are in."""
     names: dict[str, list[str]] = {}
     for frame in frames:
@@ -61,8 +62,17 @@ def channels_of(source: Source, frames: list[Row]) -> dict[Channel, list[str]]:
     channels: dict[Channel, list[str]] = {}
     for folder in names:
         if posixpath.normpath(folder) != ".":  # such a pack would lie outside the data root
-            channels.setdefault(Channel(source.root / posixpath.normpath(folder)), []).extend(names[folder])
+            channels.setdefault(Channel(root / posixpath.normpath(folder)), []).extend(names[folder])
     return channels
+
+
+def pack_notes(root: Path, frames: list[Row]) -> list[str]:
+    return [
+        f"{channel.folder.relative_to(root)} is packed, but the tables name loose frames: "
+        "other readers need them unpacked, by `t4tool unpack` or an export with --files copy."
+        for channel in channels_of(root, frames)
+        if channel.has_pack()
+    ]
 
 
 def _is_identity(calibration: Row) -> bool:
@@ -133,7 +143,7 @@ def _unstated_widths(source: Source, channel: str, frames: list[Row]) -> list[in
     """Find the width of frames without metainfo from their packs, or else from their sizes."""
     sizes = _sizes(source, frames)  # first: what is packed and deleted in between then shows in the pack
     widths: dict[int, None] = {}
-    for stored in channels_of(source, frames):
+    for stored in channels_of(source.root, frames):
         if pack := open_packs_through_link(stored):
             with pack:
                 if pack.index.raw_bytes:

@@ -6,7 +6,8 @@ from math import isfinite
 from pathlib import Path
 from typing import Any
 
-from t4tool.convert.source import Source, carried_over
+from t4tool.convert.rows import carried_over
+from t4tool.convert.source import Source
 from t4tool.dataset.files import file_sha256, read_bytes
 from t4tool.dataset.paths import DEFAULT_MAP_FILE
 from t4tool.errors import DataError
@@ -19,6 +20,7 @@ MAX_PROJECTOR_BYTES = 1 << 16
 MAX_YAML_BRACKETS = 100  # the scanner slows down with each one that is open
 MAX_YAML_ALIASES = 12  # merge keys can double the work with each
 
+_CONVERTED_KEYS = "projector_type", "mgrs_grid", "map_origin"
 _LOCAL_TYPES = "Local", "LocalCartesian"  # valid in Autoware, but not in 1.0
 
 
@@ -102,6 +104,10 @@ def _read_projector(source: Source) -> Row:
         projector_type = None
     elif projector_type not in (None, *PROJECTOR_TYPES):
         raise refusal("projector_type", projector_type, known.expected)
+    others = {str(key) for key, value in document.items() if key not in _CONVERTED_KEYS and value is not None}
+    source.notes.about(
+        others, f"Left out keys of {PROJECTOR_FILE} that the map table has no place for: {{}}."
+    )
     position = {key[:3]: coordinate(key) for key in ("latitude", "longitude", "altitude")}
     return {"type": projector_type, "mgrs_grid": grid, "origin": position}
 

@@ -1,5 +1,6 @@
 """What the metainfo files of a LiDAR's frames say about its columns and its sources."""
 
+import os
 from collections import Counter
 from typing import Any, NamedTuple
 
@@ -25,8 +26,11 @@ _Summary = tuple[int | None, tuple[tuple[Any, bool], ...]]
 
 def read_metainfos(source: Source, frames: list[Row]) -> Metainfos:
     groups: dict[_Summary | None, list[Row]] = {None: []}
+    root = os.path.join(source.root, "")
     for frame in frames:
-        groups.setdefault(_summary(source, frame) if frame.get("info_filename") else None, []).append(frame)
+        groups.setdefault(_summary(source, root, frame) if frame.get("info_filename") else None, []).append(
+            frame
+        )
     widths, frames_with_points = [], Counter[str]()
     for summary in filter(None, groups):
         _check(source, groups[summary][0], summary)
@@ -52,9 +56,9 @@ def _check(source: Source, frame: Row, summary: _Summary) -> None:
     raise DataError(f"{path}: {cause}; mend this metainfo of sample_data {frame['token']:.80}")
 
 
-def _summary(source: Source, frame: Row) -> _Summary | None:
+def _summary(source: Source, root: str, frame: Row) -> _Summary | None:
     try:
-        metainfo = read_metainfo(f"{source.root}/{frame['info_filename']}")
+        metainfo = read_metainfo(root + frame["info_filename"])
     except IsADirectoryError:
         raise source.error("sample_data", frame, "info_filename", "names a folder") from None
     if metainfo is None:

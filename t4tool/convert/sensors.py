@@ -2,7 +2,9 @@
 
 from t4tool.convert.cameras import Camera
 from t4tool.convert.lidars import Lidar, describe_lidars
-from t4tool.convert.source import Source, carried_over
+from t4tool.convert.notes import Notes
+from t4tool.convert.rows import carried_over
+from t4tool.convert.source import Source
 from t4tool.schema.fields_0x import MAX_INDEX
 from t4tool.schema.value_types import Row
 
@@ -25,7 +27,21 @@ def convert_sensor(source: Source, frames: dict[str, list[Row]], cameras: dict[s
                 "radar": {} if modality == "radar" else None,
             }
             rows.append(carried_over("sensor", calibration, **row, hardware=None))
+    keep_frameless_sources(rows, {token for token in frames if frames[token]}, source.notes)
     return rows
+
+
+def keep_frameless_sources(sensors: list[Row], with_frames: set[str], notes: Notes) -> None:
+    """Leave in `source_channels` only what 1.0 allows there, which is LiDARs without frames of their own."""
+    lidars = [sensor for sensor in sensors if sensor["lidar"]]
+    allowed, removed = {sensor["channel"] for sensor in lidars if sensor["token"] not in with_frames}, set()
+    for sensor in lidars:
+        sources = sensor["lidar"]["source_channels"]
+        removed |= {*sources} - allowed - {sensor["channel"]}
+        sensor["lidar"]["source_channels"] = [channel for channel in sources if channel in allowed]
+    notes.about(
+        removed, "source_channels leaves out {}, since it may list only LiDAR sensors without frames."
+    )
 
 
 def _camera_block(source: Source, calibration: Row, camera: Camera) -> Row:

@@ -1,11 +1,11 @@
 """The 0.x dataset under conversion: its checked tables, and the notes and errors that concern it."""
 
-from collections.abc import Collection
 from datetime import datetime, timedelta, timezone
 from functools import cached_property
 from itertools import repeat
 from pathlib import Path
 
+from t4tool.convert.notes import Notes
 from t4tool.dataset.jsonfile import read_json
 from t4tool.dataset.paths import are_plain_paths, stored_path_fault
 from t4tool.dataset.tables import fault_error, read_table, repeated_tokens, table_path
@@ -17,33 +17,16 @@ from t4tool.schema.value_types import Row, shown
 from t4tool.storage.probing import list_names
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
-_STORED_PATHS = ("sample_data", "filename"), ("sample_data", "info_filename"), ("map", "filename")
+_STORED_PATHS = {"sample_data": ("filename", "info_filename"), "map": ("filename",)}
 _NOT_CARRIED_OVER = {
+    *(("instance", f"{end}_annotation_token") for end in ("first", "last")),
+    *(("scene", f"{end}_sample_token") for end in ("first", "last")),
+    *(("sample", link) for link in ("next", "prev")),
     ("lidarseg", "sample_data_token"),
     ("map", "log_tokens"),
     ("sample_annotation", "visibility_token"),
     ("traffic_light", "instance_token"),
 }
-
-
-class Notes:
-    """What the user is told about a conversion, in order and without repeats."""
-
-    def __init__(self) -> None:
-        self.sentences: dict[str, None] = {}
-
-    def add(self, sentence: str) -> None:
-        self.sentences[sentence] = None
-
-    def about(self, names: Collection[str], sentence: str) -> None:
-        """If there are any `names`, add the sentence with the first few of them in the place of `{}`."""
-        if names:
-            self.add(sentence.replace("{}", some({f"{name:.80}" for name in names}), 1))
-
-    def about_rows(self, table: str, rows: Collection[Row], sentence: str) -> None:
-        """If there are any `rows`, add the sentence with their count and first tokens in place of `{}`."""
-        tokens = [row["token"] or '""' for row in rows]
-        self.about(tokens, sentence.replace("{}", f"{counted(len(rows), f'{table} row')} ({{}})", 1))
 
 
 class Source:
@@ -56,17 +39,21 @@ class Source:
             found = f"lacks {some(lacking)}" if names else "no tables here"
             cure = "restore every required table of 0.x (one without rows holds [])"
             raise DataError(f"{root / 'annotation'}: {found}; {cure}")
-        self._tables = {t: self._read(t) if f"{t}.json" in names else [] for t in TABLES_0X_AS_WRITTEN}
+        self.tables = {t: self._read(t) if f"{t}.json" in names else [] for t in TABLES_0X_AS_WRITTEN}
         for name in sorted(names - {f"{table}.json" for table in TABLES_0X_AS_WRITTEN}):
             if name.lower().endswith(".json") and not name.startswith("."):
                 self._note_unknown_table(name)
-        self._check_stored_paths()
+        for table in _STORED_PATHS:
+            if faults := path_faults(table, self[table]):
+                raise fault_error(table_path(root, table), faults[:1], "give a path below the data root")
         self._require_target("calibrated_sensor", "sensor_token", "sensor")
         self._require_target("sample_data", "calibrated_sensor_token", "calibrated_sensor")
         self.sensors = {sensor["token"]: sensor for sensor in self["sensor"]}
+        # The sensor of each calibration, by the calibration's token.
+        self.calibrated = {c["token"]: self.sensors[c["sensor_token"]] for c in self["calibrated_sensor"]}
 
     def __getitem__(self, table: str) -> list[Row]:
-        return self._tables[table]
+        return self.tables[table]
 
     def error(self, table: str, row: Row, field: str, cause: str, cure: str = "mend the row") -> DataError:
         position = next((i for i, other in enumerate(self[table]) if other is row), None)
@@ -99,9 +86,10 @@ class Source:
     def _read(self, table: str) -> list[Row]:
         path = table_path(self.root, table)
         rows: list[Row] = read_table(path)
-        faults, nulled = mend_table(table, rows, TABLES_0X_AS_WRITTEN[table])
+        faults, nulled, other_keys = mend_table(table, rows, TABLES_0X_AS_WRITTEN[table])
         if faults:
             raise fault_error(path, faults)
+        self.notes.about(other_keys, f"Left out keys of {table} that 1.0 has no place for: {{}}.")
         for field in sorted({fault.field for fault in nulled}):
             chosen = [rows[fault.row or 0] for fault in nulled if fault.field == field]
             self.notes.about_rows(table, chosen, f"{field} is null in {{}}, where it held NaN or infinity.")
@@ -115,14 +103,6 @@ class Source:
             content = "unreadable"
         self.notes.add(f"annotation/{name} ({content}) is no 0.x table and is not converted.")
 
-    def _check_stored_paths(self) -> None:
-        for table, field in _STORED_PATHS:
-            if not are_plain_paths(filter(None, map(dict.get, self[table], repeat(field)))):
-                for row in self[table]:
-                    if cause := stored_path_fault(row.get(field) or ""):
-                        cure = "give a path below the data root"
-                        raise self.error(table, row, field, f"{shown(row[field])} {cause}", cure)
-
     def _require_target(self, table: str, field: str, target: str) -> None:
         if faults := repeated_tokens(target, self[target]):
             raise fault_error(table_path(self.root, target), faults)
@@ -130,16 +110,20 @@ class Source:
             raise fault_error(table_path(self.root, table), faults)
 
 
-def carried_over(table: str, row: Row, /, **changed: object) -> Row:
-    """Return a row of the 1.0 `table`. A field that is not `changed` has its value in `row`, or else null."""
-    return {key: row.get(key) for key in TABLES_1_0[table].fields} | changed
+def path_faults(table: str, rows: list[Row]) -> list[Fault]:
+    """Return a fault for each stored path that must not be joined to the data root."""
+    return [
+        Fault.at(table, i, row, field, f"{shown(row[field])} {cause}")
+        for field in _STORED_PATHS.get(table, ())
+        if not are_plain_paths(filter(None, map(dict.get, rows, repeat(field))))
+        for i, row in enumerate(rows)
+        if (cause := stored_path_fault(row.get(field) or ""))
+    ]
 
 
-def sample_time(root: Path, sample: Row) -> datetime:
+def time_of(root: Path, table: str, row: Row) -> datetime:
     try:
-        return _EPOCH + timedelta(microseconds=sample["timestamp"])
+        return _EPOCH + timedelta(microseconds=row["timestamp"])
     except OverflowError:
-        cause = f"is {shown(sample['timestamp'])}, which is no date in Unix microseconds"
-        raise fault_error(
-            table_path(root, "sample"), [Fault.at("sample", None, sample, "timestamp", cause)]
-        ) from None
+        cause = f"is {shown(row['timestamp'])}, which is no date in Unix microseconds"
+        raise fault_error(table_path(root, table), [Fault.at(table, None, row, "timestamp", cause)]) from None

@@ -8,6 +8,8 @@ from t4tool.errors import DataError
 
 MAX_METAINFO_BYTES = 16 << 20
 
+_new = tuple.__new__  # makes a NamedTuple in a third of the time that its class takes
+
 
 class Stamp(NamedTuple):
     sec: int
@@ -75,14 +77,16 @@ def parse_metainfo(document: Any) -> Metainfo:
 def _source(source: Any) -> Source:
     if type(source) is not dict:
         raise DataError("a source is not an object")
-    token = source.get("sensor_token")
-    return Source(token, _count(source, "idx_begin"), _count(source, "length"), _stamp(source))
+    begin, length = source.get("idx_begin"), source.get("length")
+    if not (type(begin) is type(length) is int and begin >= 0 <= length):
+        begin, length = _count(source, "idx_begin"), _count(source, "length")
+    return _new(Source, (source.get("sensor_token"), begin, length, _stamp(source)))
 
 
 def _stamp(parent: dict[str, Any]) -> Stamp | None:
     stamp = parent.get("stamp")
     if type(stamp) is dict and type(sec := stamp.get("sec")) is type(nanosec := stamp.get("nanosec")) is int:
-        return Stamp(sec, nanosec)
+        return _new(Stamp, (sec, nanosec))
     return None
 
 

@@ -1,13 +1,14 @@
 """Reading table files and the 1.0 manifest, and checking the links between 1.0 tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from t4tool.dataset.jsonfile import read_json
 from t4tool.dataset.paths import stored_path_fault
 from t4tool.errors import DataError, counted
-from t4tool.schema.fields_1_0 import MANIFEST, REQUIRED_TABLES_1_0, TABLES_1_0, is_supported_version
+from t4tool.schema.fields_1_0 import MANIFEST, REQUIRED_TABLES_1_0, is_supported_version
+from t4tool.schema.schemas import T4_1_0, Schema, schema_of
 from t4tool.schema.validation import (
     Fault,
     Reference,
@@ -43,7 +44,7 @@ def repeated_tokens(table: str, rows: list[Row]) -> list[Fault]:
     return [Fault.at(table, i, rows[i], "token", "is that of an earlier row too") for i, _ in repeats(tokens)]
 
 
-def link_faults(tables: Tables) -> list[Fault]:
+def link_faults(tables: Tables, schema: Schema = T4_1_0) -> list[Fault]:
     """Return the repeated tokens, and the tokens that a loader follows but that name no record.
 
     The fields of the 1.0 `tables` must have been validated.
@@ -52,7 +53,7 @@ def link_faults(tables: Tables) -> list[Fault]:
     frames, boxes, labels = (tables.get(t, []) for t in ("sample_data", "sample_annotation", "object_ann"))
 
     def lost(table: str, field: str) -> list[Fault]:
-        reference = Reference(table, field, TABLES_1_0[table].fields[field].targets)
+        reference = Reference(table, field, schema.tables[table].fields[field].targets)
         return dangling(reference, tables.get(table, []), tokens.get(reference.targets[0], ()))
 
     faults = [f for t, rows in tables.items() if len(tokens[t]) < len(rows) for f in repeated_tokens(t, rows)]
@@ -62,51 +63,57 @@ def link_faults(tables: Tables) -> list[Fault]:
     if without_category := lost("instance", "category_token"):
         reached = {box["instance_token"] for box in boxes}
         faults += (fault for fault in without_category if fault.token in reached)
-    if without_sample := lost("sample_data", "sample_token"):
-        reached = {label["sample_data_token"] for label in labels}
-        reached.update(frame["token"] for frame in frames if frame["is_key_frame"])
-        faults += (fault for fault in without_sample if fault.token in reached)
-    return [*faults, *_key_frames_without_sample(frames)]
+    without_sample = lost("sample_data", "sample_token")
+    if schema is T4_1_0:
+        return faults + without_sample
+    labelled = {label["sample_data_token"] for label in labels}
+    faults += (fault for fault in without_sample if fault.token in labelled)
+    return faults + key_frames_without_sample(frames, tokens.get("sample", set()))
 
 
-def _key_frames_without_sample(frames: list[Row]) -> Iterator[Fault]:
+def key_frames_without_sample(frames: list[Row], samples: set[str]) -> list[Fault]:
+    """Check frames of 0.x or of revision A, in which only a key frame needs a sample."""
+    if samples.issuperset(frame["sample_token"] for frame in frames if frame["is_key_frame"]):
+        return []
+    faults = []
     for i, frame in enumerate(frames):
-        if frame["sample_token"] is None and frame["is_key_frame"]:
-            yield Fault.at(
-                "sample_data", i, frame, "sample_token", "is empty, but a key frame needs a sample"
-            )
+        if frame["is_key_frame"] and (token := frame["sample_token"]) not in samples:
+            cause = f"names {shown(token)}, which is no sample" if token else "is empty on a key frame"
+            faults.append(Fault.at("sample_data", i, frame, "sample_token", cause))
+    return faults
 
 
-def read_manifest(root: Path) -> Row:
+def read_manifest(root: Path) -> tuple[Row, Schema]:
+    """Return the checked manifest of a 1.0 dataset, and the revision that the dataset has."""
     path = root / "manifest.json"
     manifest: Row = read_json(path)
     version: Any = manifest.get("schema_version", "1") if isinstance(manifest, dict) else "1"
     if not is_supported_version(version):
         raise DataError(f"{path}: schema_version is {shown(version)}, but t4tool reads only 1.x; upgrade it")
-    if faults := object_faults(manifest, MANIFEST):
-        raise fault_error(path, faults, _cure_for(faults))
+    faults = object_faults(manifest, MANIFEST)
+    if others := [fault for fault in faults if fault.field != "history" or "history" in manifest]:
+        raise fault_error(path, others)
     if lacking := [table for table in REQUIRED_TABLES_1_0 if table not in manifest["tables"]]:
         raise DataError(f"{path}: tables does not list {', '.join(lacking)}; mend or restore the file")
     for table, entry in manifest["tables"].items():
         if cause := stored_path_fault(entry["path"]):
             raise DataError(f"{path}: tables.{table}.path {cause}; make it relative to the data root")
-    return manifest
+    schema = schema_of(manifest, lambda: read_table(root / manifest["tables"]["sample"]["path"]))
+    if faults and schema is T4_1_0:
+        raise fault_error(
+            path, faults, "t4tool reads revisions A and C of 1.0, and not the drafts in between"
+        )
+    return manifest, schema
 
 
-def read_listed_tables(root: Path, manifest: Row) -> Tables:
-    """Read and check the tables that the manifest lists."""
-    paths = {table: root / entry["path"] for table, entry in manifest["tables"].items()}
+def read_listed_tables(root: Path, manifest: Row, schema: Schema) -> Tables:
+    """Read and check the tables that the manifest lists. One that 1.0 does not know is not opened."""
+    paths = {name: root / entry["path"] for name, entry in manifest["tables"].items() if schema.has(name)}
     tables = {}
     for table, path in paths.items():
         tables[table] = read_table(path)
-        if faults := table_faults(table, tables[table], TABLES_1_0[table]):
-            raise fault_error(path, faults, _cure_for(faults))
-    if faults := link_faults(tables):
+        if faults := table_faults(table, tables[table], schema.tables[table]):
+            raise fault_error(path, faults)
+    if faults := link_faults(tables, schema):
         raise fault_error(paths[faults[0].table], faults)
     return tables
-
-
-def _cure_for(faults: list[Fault]) -> str:
-    if any(fault.field in ("has_key_frame", "history") for fault in faults):
-        return "this is a later draft of 1.0 than t4tool reads, so open it with t4-devkit"
-    return "mend or restore the file"

@@ -1,49 +1,60 @@
-"""The repair of REC007: giving each category an index of its own."""
+"""The repairs that `--fix` makes, each of which rewrites one table."""
 
 from collections import Counter
-from itertools import count
+from contextlib import ExitStack
+from hashlib import sha256
 from typing import Any
 
 from t4tool.errors import DataError
 from t4tool.sanity.reading.files import named
 from t4tool.sanity.reading.keys import keys_given_twice
-from t4tool.sanity.reading.subject import Subject
+from t4tool.sanity.reading.subject import MANIFEST_FILE, Subject
+from t4tool.sanity.reading.table import Table
 from t4tool.sanity.rules.ext130_point_data import stray_labels
 from t4tool.sanity.saving import json_bytes, replacing
+from t4tool.schema.fields_0x import MAX_INDEX
+from t4tool.schema.summaries import completed_indices, has_point_field
+from t4tool.schema.value_types import Row
 from t4tool.storage.probing import is_link
 
 
 def number_categories(subject: Subject) -> None:
     categories = subject["category"]
-    path = subject.files.root / categories.file
-    if len(categories.rows) < categories.n_records or keys_given_twice(subject, categories):
-        raise DataError(
-            f"{categories.file} has a record that is no object or has a key twice; mend that first"
-        )
-    if is_link(path):
-        raise DataError(f"{categories.file} is a link, so other datasets may use it; replace it by a copy")
+    _require_rewritable(subject, categories)
     indices = [None if isinstance(index, list | dict) else index for index in categories.raw("index")]
-    _require_same_labels(subject, [index for index, n in Counter(indices).items() if n == 1])
-    rows = [{**row, "index": new} for row, new in zip(categories.rows, _completed(indices), strict=True)]
+    if subject.schema.has("lidarseg"):
+        _require_same_labels(subject, [index for index, n in Counter(indices).items() if n == 1])
+    elif subject.table("sensor").rejections or has_point_field(subject.table("sensor").rows, "label"):
+        raise DataError("the labels of points may depend on the indices; set the indices by hand")
+    elif len(indices) > MAX_INDEX + 1:
+        raise DataError(f"1.0 has indices for only {MAX_INDEX + 1} categories; set them all to null")
+    update_rows(subject, "category", [{"index": index} for index in completed_indices(indices)])
+
+
+def update_rows(subject: Subject, name: str, changes: list[Row]) -> None:
+    """Save a table with these changes to each of its rows, and then its new hash if a manifest has one."""
+    table, root = subject[name], subject.files.root
+    _require_rewritable(subject, table)
     try:
-        content = json_bytes(rows)
+        content = json_bytes([row | changed for row, changed in zip(table.rows, changes, strict=True)])
+        files = {table.file: content}
+        if subject.schema.manifest:
+            subject.manifest()["tables"][name]["sha256"] = sha256(content).hexdigest()
+            files[MANIFEST_FILE] = json_bytes(subject.manifest())
     except RecursionError:
-        raise DataError(f"{categories.file} is nested too deeply; mend that first") from None
-    with replacing(path) as write:
-        write(content)
-    subject.read_again("category")
+        raise DataError(f"{table.file} is nested too deeply; mend that first") from None
+    with ExitStack() as stack:  # both are written before either is replaced, the manifest last
+        for file, content in reversed(files.items()):
+            stack.enter_context(replacing(root / file))(content)
+    subject.read_again(name)
 
 
-def _completed(indices: list[Any]) -> list[Any]:
-    """Return distinct indices. The first row with an index keeps it; others get their position if free."""
-    holders: dict[Any, int] = {}
-    for position, index in enumerate(indices):
-        if index is not None:
-            holders.setdefault(index, position)
-    lacking = sorted(set(range(len(indices))).difference(holders.values()))
-    displaced = [position for position in lacking if holders.setdefault(position, position) != position]
-    holders.update(zip((index for index in count() if index not in holders), displaced, strict=False))
-    return sorted(holders, key=holders.__getitem__)
+def _require_rewritable(subject: Subject, table: Table) -> None:
+    if len(table.rows) < table.n_records or keys_given_twice(subject, table):
+        raise DataError(f"{table.file} has a record that is no object or has a key twice; mend that first")
+    for file in (table.file, MANIFEST_FILE) if subject.schema.manifest else (table.file,):
+        if is_link(subject.files.root / file):
+            raise DataError(f"{file} is a link, so other datasets may use it; replace it by a copy")
 
 
 def _require_same_labels(subject: Subject, distinct_indices: list[Any]) -> None:

@@ -8,7 +8,7 @@ from t4tool.errors import DataError
 from t4tool.sanity.catalog import RULES
 from t4tool.sanity.reading.subject import Skip, Subject
 from t4tool.sanity.report import Report, Result, Status
-from t4tool.sanity.rule import Rule
+from t4tool.sanity.rule import WARNING, Rule, Tolerable
 from t4tool.sanity.rules.str010_manifest import CHECKSUMS, CHECKSUMS_UNCHECKED, SUPPORTED_VERSION
 from t4tool.schema.validation import collector_paused
 
@@ -41,15 +41,18 @@ class Checker(NamedTuple):
         return [self._apply(rule, subject) for rule in rules]
 
     def _apply(self, rule: Rule, subject: Subject) -> Result:
-        reasons: list[str] = []
+        reasons, is_tolerable = list[str](), True
         try:
             for reason in rule.check(subject):
                 reasons.append(str(reason))
+                is_tolerable &= isinstance(reason, Tolerable)
             status = Status.FAILED if reasons else Status.PASSED
         except Skip as skip:
             status, reasons = (Status.FAILED, reasons) if reasons else (Status.SKIPPED, [str(skip)])
         except (DataError, OSError) as error:
-            status, reasons = Status.FAILED, [*reasons, subject.files.explain(error)]
+            status, reasons, is_tolerable = Status.FAILED, [*reasons, subject.files.explain(error)], False
+        if status is Status.FAILED and is_tolerable:
+            rule = rule._replace(severity=WARNING)
         fixed = False
         if status is Status.FAILED and rule.fix:
             fixed, remark = self._fix(rule, subject)

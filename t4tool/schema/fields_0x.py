@@ -308,10 +308,10 @@ _DIFFERENCES: dict[str, dict[str, Field]] = {
 }
 
 TABLES_0X_AS_WRITTEN = {
-    name: Record({**exact.fields, **_DIFFERENCES.get(name, {})}, ignores_other_keys=True)
+    name: Record({**exact.fields, **_DIFFERENCES.get(name, {})}, mentions_other_keys=True)
     for name, exact in TABLES_0X.items()
 }
 # No part of the format, but some datasets have it.
 TABLES_0X_AS_WRITTEN["traffic_light_instance_map"] = Record(
-    {"instance_token": ref("instance"), "traffic_light_linestring_id": _WAY_ID}, ignores_other_keys=True
+    {"instance_token": ref("instance"), "traffic_light_linestring_id": _WAY_ID}, mentions_other_keys=True
 )

@@ -1,7 +1,6 @@
-"""The manifest and the tables of T4 1.0, revision A. Every key is required, even where its value is null."""
+"""The manifest and the tables of T4 1.0, revision C. Every key is required, even where its value is null."""
 
 import re
-from dataclasses import replace
 from enum import Enum
 
 from t4tool.schema.fields_0x import FILE_FORMATS, INDICATORS, MAX_INDEX, MODALITIES, VISIBILITY_LEVELS
@@ -89,7 +88,7 @@ _POSITIVE = Plain(
     "a number above 0", lambda values: are_finite_numbers(values) and min(values, default=1) > 0
 )
 _VEC3, _QUATERNION = vector(3), vector(4)
-_TEXTS = ListOf(TEXT)
+_NAME, _TEXTS = TOKEN, ListOf(TEXT)
 _OBJECT = Nullable(Plain("an object", lambda values: are(values, dict)))
 _SHA256 = Plain(
     "64 lower-case hex digits",
@@ -158,12 +157,18 @@ _HARDWARE = record(
 )
 
 _REQUIRED = {
-    "sample": table(timestamp=_INT, scene_token=ref("scene"), next=_link("sample"), prev=_link("sample")),
+    "sample": table(
+        timestamp=_INT,
+        scene_token=ref("scene"),
+        has_key_frame=BOOL,
+        next=_link("sample"),
+        prev=_link("sample"),
+    ),
     "sample_data": table(
-        sample_token=_link("sample"),
+        sample_token=ref("sample"),
         ego_pose_token=ref("ego_pose"),
         sensor_token=ref("sensor"),
-        filename=_MAYBE_TEXT,
+        filename=_NAME,
         frame_index=_MAYBE_COUNT,
         fileformat=one_of(*FILE_FORMATS, "av1_mp4", "parquet"),
         num_points=_MAYBE_COUNT,
@@ -179,9 +184,10 @@ _REQUIRED = {
         timestamp=_INT,
         twist=Nullable(vector(6)),
         acceleration=Nullable(_VEC3),
+        imu=Nullable(ListOf(number())),  # upstream does not say how many
         geocoordinate=Nullable(_VEC3),
         source=one_of("localization", "post_processed", "gnss_ins"),
-        frame=TEXT,
+        frame=_NAME,
         covariance=Nullable(vector(36)),
     ),
     "sensor": table(
@@ -227,10 +233,10 @@ _OPTIONAL = {
         name=_MAYBE_TEXT,
         log_tokens=_refs("log"),
         format=one_of("lanelet2_osm"),
-        filename=TEXT,
+        filename=_NAME,
         sha256=_SHA256,
-        map_id=TEXT,
-        version_id=TEXT,
+        map_id=_NAME,
+        version_id=_NAME,
         projector=record(
             type=Nullable(one_of(*PROJECTOR_TYPES)),
             mgrs_grid=_MAYBE_TEXT,
@@ -253,7 +259,7 @@ _OPTIONAL = {
         source=one_of("can", "vehicle_interface", "imu"),
     ),
     "category": table(
-        name=TEXT,
+        name=_NAME,
         index=Nullable(_INDEX),
         description=_MAYBE_TEXT,
         is_thing=BOOL,
@@ -264,7 +270,7 @@ _OPTIONAL = {
     "visibility": table(level=one_of(*VISIBILITY_LEVELS), description=_MAYBE_TEXT),
     "instance": table(
         name=TEXT,
-        index=_MAYBE_INT,
+        index=Nullable(integer(0, 2**15 - 1)),
         category_token=ref("category"),
         nbr_annotations=_COUNT,
         first_annotation_token=_link("sample_annotation", "object_ann"),
@@ -355,8 +361,8 @@ _OPTIONAL = {
         scenario_token=_link("scenario"),
         instance_tokens=Field(Nullable(TOKENS), targets=("instance",)),
         caption_type=one_of("description", "reasoning", "instruction", "question_answer"),
-        text=TOKEN,
-        language=TOKEN,
+        text=_NAME,
+        language=_NAME,
     ),
 }
 
@@ -379,9 +385,7 @@ MANIFEST = record(
         scenario=BOOL,
     ),
     annotation_specifications=MapOf(_TASK, record(id=TEXT, version=_MAYBE_TEXT)),
-    tables=MapOf(
-        replace(one_of(*TABLES_1_0), expected="the name of a 1.0 table"), record(path=TEXT, sha256=_SHA256)
-    ),
+    tables=MapOf(TEXT, record(path=TEXT, sha256=_SHA256)),
     assets=ListOf(record(path=TEXT, sha256=_SHA256, bytes=_COUNT)),
     provenance=record(
         rosbag=record(
@@ -400,6 +404,7 @@ MANIFEST = record(
     is_discontinuous=Nullable(BOOL),
     migrated_from_schema_version=_MAYBE_TEXT,
     migration_notes=Nullable(_TEXTS),
+    history=Nullable(ListOf(record(version=_COUNT, from_version=_COUNT, created_at=TEXT, changes=TEXT))),
 )
 
 

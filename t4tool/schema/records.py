@@ -129,14 +129,12 @@ class T4Tables:
         for frame in self.sample_data:
             sensor = sensors[frame.sensor_token]
             frame.channel, frame.modality = sensor.channel, sensor.modality
-            if frame.is_key_frame:
-                by_channel = samples[frame.sample_token].data
-                if frame.is_valid or frame.channel not in by_channel:  # a dropped frame hides no other
-                    by_channel[frame.channel] = frame.token
+            by_channel = samples[frame.sample_token].data
+            if frame.is_valid or frame.channel not in by_channel:  # a dropped frame hides no other
+                by_channel[frame.channel] = frame.token
         for box in self.sample_annotation:
             box.category_name = categories[instances[box.instance_token].category_token].name
             samples[box.sample_token].ann_3ds.append(box.token)
         for label in self.object_ann:
             label.category_name = categories[label.category_token].name
-            if sample_token := frames[label.sample_data_token].sample_token:
-                samples[sample_token].ann_2ds.append(label.token)
+            samples[frames[label.sample_data_token].sample_token].ann_2ds.append(label.token)

@@ -13,11 +13,22 @@ import gc
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from copy import copy
-from itertools import repeat
+from itertools import filterfalse, repeat
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
-from t4tool.schema.value_types import REQUIRED, Column, Flaw, Nullable, Record, Row, are, flatten, shown
+from t4tool.schema.value_types import (
+    REQUIRED,
+    UNKNOWN_KEY,
+    Column,
+    Flaw,
+    Nullable,
+    Record,
+    Row,
+    are,
+    flatten,
+    shown,
+)
 
 Tables = dict[str, list[Row]]
 
@@ -91,15 +102,22 @@ def object_faults(document: Any, fields: Record, name: str = "manifest") -> list
     return [_fault(name, None, None, flaw) for flaw in fields.flaws([document])]
 
 
-def mend_table(table: str, rows: Any, fields: Record) -> tuple[list[Fault], list[Fault]]:
-    """Read a table leniently, in place: fill in defaults other than null, and correct clear misspellings.
+class Mended(NamedTuple):
+    faults: list[Fault]  # that remain
+    nulled: list[Fault]  # optional values that were not finite, and are now null
+    other_keys: set[str]  # that are no field, but hold something
 
-    Return the faults that remain, and those of the optional values that were not finite and are now null.
-    """
+
+def mend_table(table: str, rows: Any, fields: Record) -> Mended:
+    """Read a table leniently, in place: fill in defaults other than null, and correct clear misspellings."""
+
+    def is_other_key(fault: Fault) -> bool:
+        return fault.tolerated and fault.cause == UNKNOWN_KEY
+
     if type(rows) is list and are(rows, dict):
         _fill_defaults(rows, fields)
-    faults, nulled = table_faults(table, rows, fields), []
-    mended = set()
+    found, nulled, mended = table_faults(table, rows, fields), [], set()
+    faults = list(filterfalse(is_other_key, found))
     for fault in faults:
         if fault.row is not None and fault.field and fault.key in (row := rows[fault.row]):
             value_type = fields.fields[fault.key].value_type
@@ -109,7 +127,8 @@ def mend_table(table: str, rows: Any, fields: Record) -> tuple[list[Fault], list
             elif (fault.row, fault.key) not in mended:
                 row[fault.key] = value_type.mend(row[fault.key])
                 mended.add((fault.row, fault.key))
-    return table_faults(table, rows, fields) if faults else [], nulled
+    remaining = list(filterfalse(is_other_key, table_faults(table, rows, fields))) if faults else []
+    return Mended(remaining, nulled, {fault.field for fault in found if is_other_key(fault)})
 
 
 def _fill_defaults(rows: list[Row], fields: Record) -> None:

@@ -18,6 +18,7 @@ Row = dict[str, Any]
 Column = list[Any]
 
 REQUIRED: Any = object()
+UNKNOWN_KEY = "is an unknown key"
 
 _SHOWN_CHARS = 60
 _EXACT_FLOATS = 2**53
@@ -189,6 +190,7 @@ class Record(_Container):
     fields: Mapping[str, Field] = field(default_factory=dict)
     check: RowCheck | None = None
     ignores_other_keys: bool = False
+    mentions_other_keys: bool = False  # gives one tolerated flaw for each other key that holds something
 
     def flaws(self, values: Column) -> list[Flaw]:
         if not are(values, dict):
@@ -211,11 +213,20 @@ class Record(_Container):
                     found += (Flaw(i, (), "is missing") for i, has_key in enumerate(present) if not has_key)
             flaws += (flaw._replace(keys=(key, *flaw.keys)) for flaw in found)
         if not self.ignores_other_keys and sum(map(len, values)) > n_known_keys:
-            for i, row in enumerate(values):
-                flaws += (Flaw(i, (key,), "is an unknown key") for key in row if key not in self.fields)
+            flaws += self._other_keys(values)
         if self.check and any(broken := list(map(self.check, values))):
             flaws += (Flaw(i, (found[0],), found[1]) for i, found in enumerate(broken) if found)
         return flaws
+
+    def _other_keys(self, rows: list[Row]) -> list[Flaw]:
+        others = set().union(*rows).difference(self.fields)
+        if not self.mentions_other_keys:
+            return [
+                Flaw(i, (key,), UNKNOWN_KEY) for i, row in enumerate(rows) for key in row if key in others
+            ]
+        others.difference_update(field.alias for field in self.fields.values())
+        filled = (key for key in others if any(row.get(key) not in (None, "", [], {}) for row in rows))
+        return [Flaw(0, (key,), UNKNOWN_KEY, tolerated=True) for key in filled]
 
     def mend(self, value: Any) -> Any:
         if type(value) is not dict:

@@ -53,7 +53,8 @@ def test_the_default_export_has_the_tables_a_manifest_and_links(t4tool, v0, out,
     assert manifest.pop("tables") == {t: {"path": p, "sha256": sha256(out / p)} for t, p in paths.items()}
     assert re.fullmatch(r"20\d\d-\d\d-\d\dT\d\d:\d\d:\d\dZ", manifest.pop("created_at"))
     assert [generator["name"] for generator in manifest.pop("generators")] == ["t4tool"]
-    times, *notes = manifest.pop("migration_notes")
+    times, _, *notes = manifest.pop("migration_notes")
+    assert len(manifest.pop("assets")) == 23
     assert "sample" in times and "loose frames are deleted" in notes[-1]
     assert [line.removeprefix("  note: ") for line in done.stdout.splitlines() if "note: " in line] == notes
     assert manifest == {
@@ -74,7 +75,6 @@ def test_the_default_export_has_the_tables_a_manifest_and_links(t4tool, v0, out,
             "scenario": False,
         },
         "annotation_specifications": {},
-        "assets": [],
         "provenance": {
             "rosbag": {
                 "log_file_ids": [],
@@ -91,6 +91,7 @@ def test_the_default_export_has_the_tables_a_manifest_and_links(t4tool, v0, out,
         "is_synthetic": False,
         "is_discontinuous": None,
         "migrated_from_schema_version": "0.x",
+        "history": None,
     }
 
 
@@ -321,7 +322,7 @@ def test_two_datasets_of_one_name_are_not_taken_for_each_other(t4tool, tmp_path,
     )
     later = t4tool("convert-v0", tmp_path / "west", "--out", out)
     assert later.returncode == 1 and "already holds" in later.stderr
-    assert len(load_dataset(out / "scene").sample) == 2
+    assert len(load_dataset(out / "scene").sample) == 3
 
 
 def test_an_export_is_neither_overwritten_nor_converted_again(t4tool, v0, out):

@@ -56,8 +56,8 @@ def test_records_are_typed_at_every_depth(v0):
 
 def test_shortcuts(v0):
     tables = load_dataset(v0.root)
-    first, last = tables.sample
-    assert len(last.data) == 6
+    first, sweep, last = tables.sample
+    assert len(last.data) == len(sweep.data) == 6 and not sweep.has_key_frame
     frame = tables.get("sample_data", last.data["LIDAR_CONCAT"])  # not the sweep before it
     assert (frame.filename, frame.channel, frame.modality) == (
         "data/LIDAR_CONCAT/00002.pcd.bin",
@@ -83,7 +83,7 @@ def test_get_names_what_it_cannot_find(v0):
 def test_the_devkits_own_tables_load_and_unlisted_ones_are_not_read(export):
     shutil.copytree(DATA / "expected", export / "annotation", dirs_exist_ok=True)
     (export / "annotation/route.json").write_text("no table")
-    assert load_dataset(export).object_ann[1].mask.counts == "UFAz"
+    assert load_dataset(export).sample[1].has_key_frame is False
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,11 @@ def test_the_devkits_own_tables_load_and_unlisted_ones_are_not_read(export):
             "out of the data root",
         ),
         ("manifest", lambda m: m["tables"]["log"].update(path="gone.json"), "gone.json: no such file"),
-        ("annotation/sample", lambda rows: rows[0].update(has_key_frame=True), "has_key_frame.*later draft"),
+        ("manifest", lambda m: m.pop("history"), "history is missing.*drafts in between"),
+        ("annotation/sample", lambda rows: rows[0].pop("has_key_frame"), "has_key_frame is missing"),
+        ("annotation/sample", lambda rows: rows.pop(1), r"sample_data\.json.*sample_token"),
+        ("annotation/sample_data", lambda rows: rows[1].update(sample_token=None), "sample_token is null"),
+        ("annotation/ego_pose", lambda rows: rows[0].update(imu=["a"]), r"imu\[0\]"),
         ("annotation/sample", lambda rows: rows[0].update(prev=""), r"sample\.json: sample 4fff\w+: prev"),
         ("annotation/sample", lambda rows: rows.pop(), r"sample_annotation\.json.*sample_token"),
         ("annotation/sensor", lambda rows: rows[0].update(radar={}), "radar has to be null"),
@@ -114,3 +118,17 @@ def test_a_faulty_1_0_dataset_is_refused(export, file, change, message):
     with pytest.raises(DataError, match=message):
         load_dataset(export)
     assert gc.isenabled()
+
+
+def test_any_imu_a_history_and_unknown_tables_load(export):
+    step = {"version": 4, "from_version": 3, "created_at": "", "changes": "labels"}
+    edit(
+        export / "annotation/ego_pose.json",
+        lambda rows: [row.update(imu=[0.5] * i) for i, row in enumerate(rows)],
+    )
+    edit(export / "manifest.json", lambda m: m.update(history=[step]))
+    edit(
+        export / "manifest.json", lambda m: m["tables"].update(weather={"path": "absent", "sha256": "0" * 64})
+    )
+    tables = load_dataset(export)
+    assert tables.ego_pose[9].imu == [0.5] * 9 and asdict(tables.manifest.history[0]) == step

@@ -17,15 +17,7 @@ PROJECTOR = "map/map_projector_info.yaml"
 
 
 def expected_tables():
-    """t4-devkit's first result, with the values that its later converter corrects or adds."""
-    tables, later = read_tables(DATA / "expected"), read_tables(DATA / "later")
-    tables["vehicle_state"] = later["vehicle_state"]
-    tables["sensor"][:2] = later["sensor"][:2]  # the source LiDARs
-    tables["log"][0]["data_captured"] = later["log"][0]["data_captured"]
-    tables["object_ann"][1]["mask"] = later["object_ann"][1]["mask"]
-    for instance, linked in zip(tables["instance"], later["instance"], strict=True):
-        instance["map_element"] = linked["map_element"]
-    return tables
+    return read_tables(DATA / "expected")
 
 
 def test_the_writers_dataset_gives_the_reference_tables_and_is_not_changed(v0):
@@ -34,10 +26,10 @@ def test_the_writers_dataset_gives_the_reference_tables_and_is_not_changed(v0):
     assert snapshot(v0.root) == before
 
 
-def test_the_devkit_sample_gives_the_reference_tables(shared):
-    tables = with_rows(V0Converter(str(shared / "data/convert/sample/dataset")).convert())
-    assert [state["shift_state"] for state in tables.pop("vehicle_state")] == ["DRIVE"] * 3
-    assert tables == read_tables(shared / "data/convert/sample/expected")
+@pytest.mark.parametrize("case", ["sample", "writer", "writer-b"])
+def test_the_shared_cases_give_the_reference_tables(shared, case):
+    folder = shared / "data/convert" / case
+    assert with_rows(V0Converter(str(folder / "dataset")).convert()) == read_tables(folder / "expected-c")
 
 
 def test_each_table_has_a_method_that_works_alone(v0):
@@ -107,11 +99,11 @@ def test_unknown_tables_are_noted(v0):
 
 
 def test_tokens_that_no_loader_follows_are_kept_and_noted(v0):
-    sample = v0.set("sample", 1, next="cut")
+    box = v0.set("sample_annotation", 1, next="cut")
     v0.set("instance", 3, category_token="gone")
     tables = v0.convert()
-    assert tables["sample"][1]["next"] == "cut"
-    assert tables.has_note("next leads nowhere", sample) and tables.has_note("category_token leads nowhere")
+    assert tables["sample_annotation"][1]["next"] == "cut"
+    assert tables.has_note("next leads nowhere", box) and tables.has_note("category_token leads nowhere")
 
 
 def respelled(value, spell):

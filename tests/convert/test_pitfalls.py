@@ -166,7 +166,9 @@ def test_a_map_that_is_a_folder_is_left_out(v0):
 def test_what_1_0_has_no_room_for_is_refused(v0):
     token = v0.set("category", index=256)
     v0.assert_refused("category.json", token, "index")
-    v0.set("category", index=255)
+    with v0.editing("category") as rows:
+        for position, row in enumerate(rows):
+            row["index"] = 255 - position
     with v0.editing("calibrated_sensor") as rows:
         rows += [{**rows[0], "token": f"spare{i}"} for i in range(len(rows), 256)]
     assert v0.convert()["sensor"][-1]["index"] == 255
@@ -201,11 +203,14 @@ def test_a_followed_token_that_leads_nowhere_is_refused(v0, table, field):
     v0.assert_refused(f"{table}.json", v0.set(table, **{field: "nowhere"}), field, "nowhere")
 
 
-def test_a_non_key_frame_needs_its_sample_only_if_it_has_labels(v0):
-    frame = v0.set("sample_data", v0.frames("CAM_FRONT")[1], sample_token="nowhere")
+def test_a_non_key_frame_needs_no_sample_and_becomes_a_key_frame_by_its_labels(v0):
+    position = v0.frames("CAM_FRONT")[1]
+    frame = v0.set("sample_data", position, sample_token="nowhere")
     assert v0.convert().has_note("sample_token leads nowhere", frame)
     v0.set("object_ann", sample_data_token=frame)
-    v0.assert_refused("sample_data.json", frame, "sample_token")
+    tables = v0.convert()
+    row, sample = tables["sample_data"][position], tables["sample"][1]
+    assert row["is_key_frame"] and sample["has_key_frame"] and row["sample_token"] == sample["token"]
 
 
 def test_a_metainfo_source_that_leads_nowhere_is_refused(v0):
@@ -303,11 +308,16 @@ def test_a_folder_in_the_place_of_a_file_is_a_fault_in_the_data(v0):
     v0.assert_refused("lidarseg.json")
 
 
-def test_an_index_on_only_some_categories_is_noted(v0):
-    assert not v0.convert().has_note("index")
+def test_an_index_on_only_some_categories_is_refused(v0):
     v0.set("category", index=3)
+    v0.assert_refused("category.json", "index", "--fix")
+
+
+def test_too_many_categories_get_no_indices(v0):
+    with v0.editing("category") as rows:
+        rows += [{**rows[0], "token": f"spare{i}"} for i in range(len(rows), 257)]
     tables = v0.convert()
-    assert [row["index"] for row in tables["category"][:2]] == [3, None] and tables.has_note("index", "--fix")
+    assert {row["index"] for row in tables["category"]} == {None} and tables.has_note("no indices")
 
 
 def test_nan_in_a_2d_box_is_refused_even_beside_a_mask(v0):
@@ -483,9 +493,12 @@ def test_a_path_out_of_the_data_root_is_refused(v0, table, field, absolute):
     v0.assert_refused(f"{table}.json", v0.set(table, -1, **{field: path}), field, "data root")
 
 
-def test_an_extra_image_leaves_the_samples_alone(v0):
+def test_an_extra_image_gets_a_sample_of_its_own_and_moves_no_other_frame(v0):
     clean = v0.convert()
     extra = {"token": "extra", "filename": "data/CAM_FRONT/00001-01.jpg"}
     v0.add("sample_data", v0.frames("CAM_FRONT")[1], **extra)
     tables = v0.convert()
-    assert tables["sample"] == clean["sample"] and tables["sample_data"][:-1] == clean["sample_data"]
+    assert (
+        len(tables["sample"]) == len(clean["sample"]) + 1
+        and tables["sample_data"][:-1] == clean["sample_data"]
+    )

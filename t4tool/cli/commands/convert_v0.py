@@ -2,19 +2,24 @@
 
 For one dataset, DIR becomes the 1.0 data root. For several datasets or a tree, each goes to
 DIR/<ID>/<VERSION>/, and finished ones are skipped. Without --out, nothing is written: the
-tables are converted, validated and summarised."""
+tables are converted, validated and summarised. An export of t4tool 0.1 is upgraded to the
+current revision of 1.0 if it is the only path."""
 
 import argparse
 import json
+import math
 import os
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, get_args
 
 from t4tool.cli import options
 from t4tool.cli.datasets import Search, identity_record, map_datasets
 from t4tool.cli.output import Console
-from t4tool.convert.export import Files, Summary, export_dataset, identity_of, is_finished
+from t4tool.convert.assets import Files
+from t4tool.convert.export import Summary, export_dataset, identity_of, is_old_export
+from t4tool.convert.origin import is_finished
 from t4tool.convert.staging import is_staging, require_outside
 from t4tool.dataset.search import Dataset, NoDatasetError, locate_dataset
 from t4tool.errors import DataError, counted
@@ -27,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--files",
         choices=get_args(Files),
         help="data/, map/ and input_bag/: link to them (default), copy them with packed frames written out "
-        "loose, or write tables and manifest only",
+        "loose, copy them with the packs as they are, or write tables and manifest only",
     )
     parser.add_argument("--dataset-id", metavar="ID", help="the manifest's ID (default: the source's)")
     parser.add_argument(
@@ -52,7 +57,7 @@ class _Job(NamedTuple):
     files: Files
     dataset_id: str | None
     version: int | None
-    threads: int
+    threads: int = 1  # that copy and hash the files of one dataset
 
     def target(self, dataset: Dataset) -> Path | None:
         if self.out is None or self.is_single:
@@ -63,9 +68,12 @@ class _Job(NamedTuple):
     def do(self, dataset: Dataset) -> Summary | str:
         """Return the dataset's summary, or the reason for skipping it."""
         if dataset.has_manifest and not self.is_single:
+            with suppress(DataError):
+                if is_old_export(dataset):
+                    return "it is 1.0 already, but revision A; to upgrade it, give it as the only path"
             return "it is 1.0 already"
         target = self.target(dataset)
-        if target and not self.is_single and is_finished(dataset, target):
+        if target and not self.is_single and is_finished(dataset.root, target, self.files):
             return f"already exported to {target}"
         identity = identity_of(dataset, self.dataset_id, self.version)
         return export_dataset(dataset, identity, target, self.files, self.threads)
@@ -94,8 +102,8 @@ def _plan(args: argparse.Namespace) -> _Job:
         args.usage_error("--dataset-id is empty")
     if args.files and not args.out:
         args.usage_error("--files needs --out")
-    out, threads = Path(args.out) if args.out else None, (args.jobs or default_jobs()) if is_single else 1
-    return _Job(out, is_single, args.files or "link", args.dataset_id, args.dataset_version, threads)
+    out = Path(args.out) if args.out else None
+    return _Job(out, is_single, args.files or "link", args.dataset_id, args.dataset_version)
 
 
 class _Report:
@@ -171,7 +179,10 @@ def run(args: argparse.Namespace) -> int:
         for dataset in datasets:
             require_outside(job.out, dataset.root)
     replaces_cwd = job.is_single and job.out and os.path.isdir(job.out) and os.path.samefile(job.out, ".")
-    for dataset, outcome in map_datasets(job.do, _with_own_target(datasets, job, report), args.jobs):
+    datasets = _with_own_target(datasets, job, report)
+    n_sources = sum(not dataset.has_manifest for dataset in datasets)
+    job = job._replace(threads=math.ceil((args.jobs or default_jobs()) / max(n_sources, 1)))
+    for dataset, outcome in map_datasets(job.do, datasets, args.jobs):
         report.add(dataset, outcome)
     if replaces_cwd and report.statuses["exported"]:
         console.line('NOTE the export has replaced the working directory; `cd "$PWD"` to see it')

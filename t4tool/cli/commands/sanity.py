@@ -53,7 +53,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="leave out a rule, such as REF201, or a group: FMT, REC, REF, STR, TIV, EXT (repeatable)",
     )
     parser.add_argument("-s", "--strict", action="store_true", help="let a warning fail the run")
-    parser.add_argument("-f", "--fix", action="store_true", help="give each category an index (REC007)")
+    parser.add_argument(
+        "-f", "--fix", action="store_true", help="mend category indices (REC007) and counts (REC012, REC013)"
+    )
     parser.add_argument("--checksum", action="store_true", help="hash the files of a 1.0 manifest (STR012)")
     parser.add_argument("--list", action=_ListRules, nargs=0, help="print the rules and exit")
     options.add_search_options(parser)

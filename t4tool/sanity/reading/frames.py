@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from t4tool.sanity.reading.subject import Subject, once
 from t4tool.sanity.reading.table import Table, where
-from t4tool.schema.value_types import Column
+from t4tool.schema.value_types import Column, Row
 
 IMAGE_FORMATS = "jpg", "png"
 
@@ -76,3 +76,13 @@ def is_image(frame: Frame) -> bool:
 def dropped_rows(table: Table) -> set[int]:
     """Return the positions of frames with `is_valid` false. Chains skip them, yet they have links."""
     return set(where(valid is False for valid in table["is_valid"])) if table.name == "sample_data" else set()
+
+
+@once
+def channel_files(subject: Subject) -> list[Row | None]:
+    """For each 1.0 sensor, the block on the video or Parquet file with all its frames, if it has one."""
+    sensors = subject.valid("sensor")
+    videos = [camera and camera["video"] for camera in sensors["camera"]]
+    containers = [lidar and lidar["container"] for lidar in sensors["lidar"]]
+    files = [video or container for video, container in zip(videos, containers, strict=True)]
+    return [file if file and file["path"] is not None else None for file in files]

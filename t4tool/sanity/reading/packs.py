@@ -16,6 +16,9 @@ class PackIndexes:
     def entry(self, filename: str) -> Entry | None:
         return self._pack_for(filename)[0].get(posixpath.basename(filename))
 
+    def names_in(self, folder: str) -> list[str]:
+        return list(self._pack_for(f"{folder}/{FRAME_SUFFIX}")[0])
+
     def remark(self, filename: str) -> str:
         """What a pack adds to the sentence that `filename` does not exist."""
         return self._pack_for(filename)[1]

@@ -1,6 +1,8 @@
 """The dataset under check. Whatever several rules need is read once and kept here."""
 
+import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property, wraps
 from typing import Any, TypeVar
 
@@ -9,7 +11,7 @@ from t4tool.dataset.search import Dataset
 from t4tool.errors import DataError
 from t4tool.sanity.reading.files import Files
 from t4tool.sanity.reading.table import Table
-from t4tool.schema.schemas import T4_0X, T4_1_0
+from t4tool.schema.schemas import T4_0X, T4_1_0, Schema, schema_of
 from t4tool.schema.value_types import Row
 
 T = TypeVar("T")
@@ -25,9 +27,22 @@ class Subject:
     def __init__(self, dataset: Dataset, threads: int = 1) -> None:
         self.dataset, self.threads = dataset, threads
         self.files = Files(dataset.root)
-        self.schema = T4_1_0 if dataset.has_manifest else T4_0X
         self.derived: dict[object, Any] = {}
         self._tables: dict[str, Table] = {}
+
+    @cached_property
+    def schema(self) -> Schema:
+        if not self.dataset.has_manifest:
+            return T4_0X
+        if type(manifest := self.manifest_document) is not dict:
+            return T4_1_0
+
+        def read_samples() -> Any:
+            with suppress(DataError, LookupError, TypeError):  # the rules report what is wrong
+                path = manifest["tables"]["sample"]["path"]
+                return self.files.read_json(path) if self.files.size(os.fspath(path)) else None
+
+        return schema_of(manifest, read_samples)
 
     @cached_property
     def manifest_document(self) -> Any:
@@ -86,6 +101,12 @@ class Subject:
         if absence := self.table(name).absence:
             raise Skip(absence)
         return self[name]
+
+    def valid(self, name: str) -> Table:
+        """Like `subject[name]`, but skip the rule unless every row has its fields and their types."""
+        if (table := self[name]).rejections:
+            raise Skip(f"{table.file} has invalid records; see its FMT rule")
+        return table
 
     def __getitem__(self, name: str) -> Table:
         """Like `present`, but an optional table that is absent counts as empty."""

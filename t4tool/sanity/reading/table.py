@@ -106,6 +106,19 @@ class Table:
             self._links[key] = list(map(self.positions.get, self[key]))
         return self._links[key]
 
+    @cached_property
+    def one_sided_links(self) -> list[tuple[int, str, str]]:
+        """The position, key and cause of each `next` or `prev` that the named row does not return."""
+        found = []
+        for key, opposite in ("next", "prev"), ("prev", "next"):
+            back = self.links(opposite)
+            for i, j in [(i, j) for i, j in enumerate(self.links(key)) if j is not None and back[j] != i]:
+                if (answer := self.raw(opposite)[j]) != self.raw("token")[i]:
+                    found.append(
+                        (i, key, f"names {shown(self[key][i])}, whose {opposite} is {shown(answer)}")
+                    )
+        return found
+
     def repeated(self, key: str) -> Iterator[Fault]:
         """Yield a fault for each row whose value of `key` an earlier row has too."""
         for i, first in repeats(self[key]):

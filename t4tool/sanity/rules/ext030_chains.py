@@ -14,13 +14,10 @@ _CHAINED = "sample", "sample_data", "sample_annotation"
 def _one_sided_links(subject: Subject) -> Iterator[Fault]:
     for table in map(subject.table, _CHAINED):
         dropped = dropped_rows(table)
-        for key, opposite in ("next", "prev"), ("prev", "next"):
-            back = table.links(opposite)
-            for i, j in [(i, j) for i, j in enumerate(table.links(key)) if j is not None and back[j] != i]:
-                answer = table.raw(opposite)[j]
-                if dropped.isdisjoint((i, j, back[j])) and answer != table.raw("token")[i]:
-                    cause = f"names {shown(table[key][i])}, whose {opposite} is {shown(answer)}"
-                    yield table.fault(i, key, cause)
+        for i, key, cause in table.one_sided_links:
+            j = table.links(key)[i]
+            if dropped.isdisjoint((i, j, table.links("prev" if key == "next" else "next")[j])):
+                yield table.fault(i, key, cause)
 
 
 def _cycle_starts(links: Column) -> Iterator[int]:

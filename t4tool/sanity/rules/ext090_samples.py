@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import compress
+from operator import not_
 
 from t4tool.sanity.reading.frames import all_frames
 from t4tool.sanity.reading.subject import Subject
@@ -26,6 +27,8 @@ def _key_frames_sharing_a_slot(subject: Subject) -> Iterator[Fault]:
 def _samples_without_key_frames(subject: Subject) -> Iterator[Fault]:
     frames, samples = subject["sample_data"], subject["sample"]
     filled = set(compress(frames["sample_token"], frames.raw("is_key_frame")))
+    if subject.schema.has("sample", "has_key_frame"):  # then only those that claim one need one
+        filled.update(compress(samples["token"], map(not_, samples["has_key_frame"])))
     for i, token in enumerate(samples["token"]):
         if token and token not in filled:
             yield samples.fault(i, "", "has no key frame")

@@ -32,7 +32,11 @@ def manifest_faults(subject: Subject) -> list[str]:
     document = subject.manifest_document
     if isinstance(document, DataError):
         return [str(document)]
-    return [str(fault) for fault in object_faults(document, MANIFEST, MANIFEST_FILE) if not fault.tolerated]
+    return [
+        str(fault)
+        for fault in object_faults(document, subject.schema.manifest or MANIFEST, MANIFEST_FILE)
+        if not fault.tolerated
+    ]
 
 
 def _table_rules(first_number: int, schemas: Schemas) -> Iterator[Rule]:

@@ -9,8 +9,7 @@ from typing import Any
 from t4tool.dataset.paths import DEFAULT_MAP_FILE
 from t4tool.sanity.reading.lanelet import traffic_light_ways
 from t4tool.sanity.reading.subject import Skip, Subject
-from t4tool.sanity.rule import BOTH, ONLY_0X, ONLY_1_0, Rule
-from t4tool.schema.fields_1_0 import TABLES_1_0
+from t4tool.sanity.rule import BOTH, ONLY_0X, ONLY_1_0, ONLY_C, Rule
 from t4tool.schema.validation import Fault, Reference, dangling, references
 from t4tool.schema.value_types import shown
 
@@ -66,7 +65,7 @@ def _unresolved(name: str, field: str, subject: Subject) -> Iterator[Fault]:
     with suppress(TypeError):  # a list or an object
         if set(filterfalse(known.__contains__, values)) <= {no_link} and not table.faults:
             return
-    spares_dropped_frames = (name, field) == ("sample_data", "sample_token")
+    spares_dropped_frames = (name, field) == ("sample_data", "sample_token") and subject.schema not in ONLY_C
     for i, (row, value) in enumerate(zip(table.rows, values, strict=True)):
         if spares_dropped_frames and not row.get("is_valid", True):
             continue
@@ -82,7 +81,7 @@ def lost_tokens(subject: Subject, reference: Reference) -> list[Fault]:
 
 
 def _into_other_tables(name: str, subject: Subject) -> Iterator[Fault]:
-    for reference in references({name: TABLES_1_0[name]}):
+    for reference in references({name: subject.schema.tables[name]}):
         if reference.targets != (name,):
             yield from lost_tokens(subject, reference)
 
@@ -117,6 +116,16 @@ def _lamps_in_map(subject: Subject) -> Iterator[Fault | str]:
             )
 
 
+def _unfit_source_channels(subject: Subject) -> Iterator[Fault]:
+    sensors, with_frames = subject.valid("sensor"), set(subject["sample_data"]["sensor_token"])
+    sources = {row["channel"] for row in sensors.rows if row["lidar"] and row["token"] not in with_frames}
+    for i, lidar in enumerate(sensors["lidar"]):
+        for channel in filterfalse(sources.__contains__, lidar["source_channels"] if lidar else ()):
+            yield sensors.fault(
+                i, "lidar.source_channels", f"has {shown(channel)}, which is no LiDAR without frames"
+            )
+
+
 RULES = [
     *(
         Rule(
@@ -134,6 +143,13 @@ RULES = [
         "Each traffic_light record names a traffic light's way in the map",
         _lamps_in_map,
         schemas=ONLY_0X,
+    ),
+    Rule(
+        "REF025",
+        "lidar-source-channels",
+        "Source channels are LiDARs without frames",
+        _unfit_source_channels,
+        schemas=ONLY_C,
     ),
     Rule("REF017", "log-and-map", "Logs and maps name each other", _logs_and_maps, schemas=ONLY_1_0),
     *(

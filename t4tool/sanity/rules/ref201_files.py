@@ -5,10 +5,11 @@ from functools import partial
 
 from t4tool.dataset.files import file_sha256
 from t4tool.sanity.reading.files import named
+from t4tool.sanity.reading.frames import channel_files
 from t4tool.sanity.reading.metainfos import first_faults, metainfo_documents
 from t4tool.sanity.reading.packs import packs_of
 from t4tool.sanity.reading.subject import Subject
-from t4tool.sanity.rule import ONLY_0X, ONLY_1_0, Rule
+from t4tool.sanity.rule import ONLY_0X, ONLY_1_0, ONLY_C, Rule
 from t4tool.schema.validation import Fault
 from t4tool.schema.value_types import ANYTHING, Field, ListOf, Nullable, Plain, Record, record, shown
 
@@ -73,6 +74,15 @@ def _metainfo_sources(subject: Subject) -> Iterator[Fault | str]:
                 yield f"{named(name)}: sources[{i}].sensor_token names {shown(token)}, which is no sensor"
 
 
+def _frames_outside_channel_files(subject: Subject) -> Iterator[Fault]:
+    frames = subject["sample_data"]
+    for i, file in enumerate(frames.through("sensor_token", subject["sensor"], channel_files(subject))):
+        if file and (stored := frames["filename"][i]) not in (None, file["path"]):
+            yield frames.fault(
+                i, "filename", f"is {named(stored)}, but its sensor's file is {named(file['path'])}"
+            )
+
+
 RULES = [
     Rule(
         "REF201",
@@ -93,6 +103,13 @@ RULES = [
         "Each lidarseg file exists",
         partial(_absent_files, "lidarseg", "filename"),
         schemas=ONLY_0X,
+    ),
+    Rule(
+        "REF204",
+        "sample-data-file-of-sensor",
+        "The frames of a channel's file name that file",
+        _frames_outside_channel_files,
+        schemas=ONLY_C,
     ),
     Rule("REF207", "map-file", "Each map's file exists and has its hash", _map_files, schemas=ONLY_1_0),
     Rule(

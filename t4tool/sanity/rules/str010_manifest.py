@@ -3,17 +3,24 @@
 import os
 import posixpath
 from collections.abc import Iterator
+from hashlib import sha256
+from itertools import filterfalse
 
 from t4tool.dataset.files import file_sha256
 from t4tool.dataset.paths import stored_path_fault
 from t4tool.dataset.search import is_version_name
 from t4tool.errors import DataError
+from t4tool.pack.formats import DENSE_PACK, V1_PACK
+from t4tool.pack.index import FRAME_SUFFIX
 from t4tool.sanity.reading.files import named
+from t4tool.sanity.reading.packs import packs_of
 from t4tool.sanity.reading.subject import MANIFEST_FILE, Skip, Subject
 from t4tool.sanity.rule import ONLY_1_0, WARNING, Rule
 from t4tool.schema.fields_1_0 import ASSET_FOLDERS, REQUIRED_TABLES_1_0, is_supported_version
 from t4tool.schema.value_types import Row, shown
 from t4tool.workers import Workers
+
+_PACK_SUFFIXES = V1_PACK.suffix, DENSE_PACK.suffix
 
 
 def unsupported_version(subject: Subject) -> Iterator[str]:
@@ -34,30 +41,54 @@ def _listed_files(subject: Subject) -> list[Row]:
     ]
 
 
+def _size(subject: Subject, path: str) -> int | None:
+    """Return the size of a listed file, which may be a frame in a pack, or None if it is nowhere."""
+    if (
+        not subject.files.exists(path)
+        and not stored_path_fault(path)
+        and (entry := packs_of(subject).entry(path))
+    ):
+        return entry.raw_bytes
+    return subject.files.size(path)
+
+
 def _absent_files(subject: Subject) -> Iterator[str]:
     for entry in _listed_files(subject):
-        if subject.files.size(path := entry["path"]) is None:
-            cause = stored_path_fault(path) or subject.files.absence(path) or "is not a file"
+        if _size(subject, path := entry["path"]) is None:
+            absence = subject.files.absence(path)
+            cause = stored_path_fault(path) or (
+                absence + packs_of(subject).remark(path) if absence else "is not a file"
+            )
             yield f"{named(path)} {cause}, but the manifest lists it"
 
 
 def _changed_files(subject: Subject) -> Iterator[str]:
     files = subject.files
+    sizes = {entry["path"]: _size(subject, entry["path"]) for entry in _listed_files(subject)}
+
+    def hash_of(path: str) -> str:
+        if not path.endswith(FRAME_SUFFIX):
+            return file_sha256(files.root / path)
+        from t4tool.dataset.lookup import read_frame  # which loads zstd
+
+        return read_frame(
+            files.root / path, file_sha256, lambda pack, entry: sha256(pack.read(entry)).hexdigest()
+        )
 
     def change(entry: Row) -> str | None:
-        path, size = entry["path"], files.size(entry["path"])
+        path, size = entry["path"], sizes[entry["path"]]
         if entry.get("bytes", size) != size:
             return f"{named(path)} has {size} bytes, but the manifest says {shown(entry['bytes'])}"
         try:
-            if file_sha256(files.root / path) != entry.get("sha256"):
+            if hash_of(path) != entry.get("sha256"):
                 return f"{named(path)} does not have the SHA-256 that the manifest gives"
         except (DataError, OSError) as error:
             return files.explain(error)
         return None
 
-    present = [entry for entry in _listed_files(subject) if files.size(entry["path"]) is not None]
+    present = [entry for entry in _listed_files(subject) if sizes[entry["path"]] is not None]
     with Workers(subject.threads, caller_works=True) as workers:
-        yield from filter(None, workers.map(change, present, lambda entry: files.size(entry["path"]) or 0))
+        yield from filter(None, workers.map(change, present, lambda entry: sizes[entry["path"]] or 0))
 
 
 def _unlisted_files(subject: Subject) -> Iterator[str]:
@@ -67,7 +98,13 @@ def _unlisted_files(subject: Subject) -> Iterator[str]:
             subfolders.sort()
             relative = os.path.relpath(folder, root)
             paths = (f"{relative}/{name}" for name in sorted(names))
-            yield from (f"{path} is not in the manifest" for path in paths if path not in listed)
+            for path in filterfalse(listed.__contains__, paths):
+                # A pack is not listed itself. It stands for its frames.
+                channel, suffix = posixpath.splitext(path)
+                frames = packs_of(subject).names_in(channel) if suffix in _PACK_SUFFIXES else []
+                for name in [f"{channel}/{frame}" for frame in frames] or [path]:
+                    if name not in listed:
+                        yield f"{name} is not in the manifest"
 
 
 def unlisted_tables(subject: Subject) -> Iterator[str]:

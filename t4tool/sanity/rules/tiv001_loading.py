@@ -34,7 +34,7 @@ def _obstacles_in_1_0(subject: Subject) -> Iterator[object]:
     yield from unsupported_version(subject)
     yield from unlisted_tables(subject)
     yield from _rejected_tables(subject)
-    faults = link_faults({table.name: table.rows for table in subject.tables()})
+    faults = link_faults({table.name: table.rows for table in subject.tables()}, subject.schema)
     yield from (fault for fault in faults if fault.field != "token")  # a repeated token goes unnoticed
 
 

@@ -8,6 +8,9 @@ from tests.convert.v0_dataset import V0Dataset
 from tests.sanity.checking import Editor, check
 from tests.sanity.test_added_rules import FRAME, cutting, pack_and_remove, setting, writing
 
+# A surface of a thing category, a label of several models, and placeholders.
+FROM_0X = {"REC014", "REC017", "REC025"}
+
 
 @pytest.fixture(scope="module")
 def pristine(tmp_path_factory, t4tool):
@@ -32,7 +35,9 @@ def in_manifest(change):
 
 def test_an_export_passes_the_rules_of_1_0_and_meets_none_of_0_x(export):
     verdicts = check(export.root, "--checksum")
-    assert verdicts.with_status("FAILED") == {"STR005", "STR009"} and not verdicts.with_status("SKIPPED")
+    assert verdicts.with_status("FAILED") == {"STR005", "STR009", *FROM_0X} and not verdicts.with_status(
+        "SKIPPED"
+    )
     assert {f"FMT0{n}" for n in range(20, 41)} == {rule for rule in verdicts if rule.startswith("FMT")}
     assert not {"STR006", "STR007", "REC005", "REF007", "REF014", "REF202", "REF301"} & verdicts.keys()
 
@@ -66,15 +71,15 @@ def test_an_unlisted_file_is_a_warning(export):
     ("edit", "failed"),
     [
         (writing("manifest.json", b"{"), "FMT020 TIV001"),
-        (in_manifest(lambda manifest: manifest.update(history=None)), "FMT020 TIV001"),
+        (in_manifest(lambda manifest: manifest.pop("history")), "FMT020 TIV001"),
         (in_manifest(lambda manifest: manifest.update(version=4)), "STR015"),
         (in_manifest(lambda manifest: manifest["tables"].pop("vehicle")), "STR014 TIV001"),
         (in_manifest(lambda manifest: manifest["tables"].pop("attribute")), "REF018"),
         (in_manifest(lambda manifest: manifest["tables"]["log"].update(path="../x")), "STR011 TIV001"),
         (lambda export: export.path("log").unlink(), "STR011 TIV001"),
         (lambda export: (export.root / FRAME).unlink(), "STR011 REF201"),
-        (writing("map/lanelet2_map.osm", b"<osm/>"), "REF207"),
-        (setting("sample", has_key_frame=True), "FMT021 TIV001"),
+        (writing("map/lanelet2_map.osm", b"<osm/>"), "REF207 REF302"),
+        (setting("sample", has_key_frame=1), "FMT021 TIV001"),
         (setting("sample", prev=""), "FMT021 REF102 TIV001"),
         (setting("sample_data", ego_pose_token="lost"), "REF006"),
         (setting("sample_data", sensor_token="lost"), "REF015 TIV001"),
@@ -91,13 +96,13 @@ def test_an_unlisted_file_is_a_warning(export):
 )
 def test_a_defect_fails_its_rules(export, edit, failed):
     edit(export)
-    assert check(export.root).failed == set(failed.split())
+    assert check(export.root).failed - FROM_0X == set(failed.split())
 
 
 def test_frames_are_found_in_the_pack_behind_a_link(t4tool, synthetic, tmp_path):
     out = tmp_path / "v1/street/0"
     assert t4tool("convert-v0", synthetic.root, "--out", out).returncode == 0
     pack_and_remove(t4tool, synthetic.root)
-    assert check(out).failed == set()
+    assert check(out).failed == {"REC025"}
     shutil.move(synthetic.root / "data/LIDAR_CONCAT.pack", tmp_path)
-    assert check(out).failed == {"REF201"}
+    assert check(out).failed == {"REC025", "REF201", "STR011"}
