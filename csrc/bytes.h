@@ -39,6 +39,13 @@ static inline uint8_t *put_bytes(uint8_t *out, uint64_t word, size_t n_bytes) {
 /* The floor of log2, for 1 and up. */
 static inline unsigned high_bit(uint32_t value) { return 31u ^ (unsigned)__builtin_clz(value); }
 
+/* A bit for each of 8 bytes, set where those at `a` and `b` differ. */
+static inline unsigned differing_bytes(const uint8_t *a, const uint8_t *b) {
+    const uint64_t low_bits = 0x7F7F7F7F7F7F7F7F, change = load64(a) ^ load64(b);
+    const uint64_t top_bits = (((change & low_bits) + low_bits) | change) & ~low_bits;
+    return (unsigned)(top_bits * 0x0002040810204081 >> 56);
+}
+
 /* How many bytes from `here`, up to `limit`, equal those `distance` before them. */
 static inline size_t match_length(const uint8_t *here, size_t distance, size_t limit) {
     const uint8_t *there = here - distance;
@@ -54,6 +61,11 @@ static inline size_t match_length(const uint8_t *here, size_t distance, size_t l
 /* How far back from `position`, but not before `limit`, the bytes equal those `distance` before them. */
 static inline size_t match_start(const uint8_t *content, size_t position, size_t distance, size_t limit) {
     limit = max_size(limit, distance);
+    for (; position >= limit + 8; position -= 8) {
+        const uint64_t difference =
+            load64(content + position - 8) ^ load64(content + position - 8 - distance);
+        if (difference) return position - (size_t)__builtin_clzll(difference) / 8;
+    }
     while (position > limit && content[position - 1] == content[position - 1 - distance]) position--;
     return position;
 }

@@ -14,11 +14,11 @@
 #include <stdint.h>
 
 #define T4_MAX_COLUMNS 64
-#define T4_PADDING_BYTES 32
+#define T4_PADDING_BYTES 128
 
 typedef enum { T4_F4S, T4_U1, T4_I1 } t4_dtype;
 
-typedef enum { T4_PORTABLE, T4_AVX2, T4_NEON } t4_kernel;
+typedef enum { T4_PORTABLE, T4_AVX2, T4_NEON, T4_AVX512 } t4_kernel;
 
 typedef struct {
     size_t n_points;
@@ -26,7 +26,8 @@ typedef struct {
     uint8_t dtypes[T4_MAX_COLUMNS]; /* a t4_dtype for each column */
 } t4_shape;
 
-/* The fastest kernel of this CPU. Pass either this or T4_PORTABLE to the functions below. */
+/* The fastest kernel of this CPU. The functions below take this one, T4_PORTABLE, or T4_AVX2 in place of
+ * T4_AVX512. */
 t4_kernel t4_best_kernel(void);
 
 /* Turns rows into planes. Returns 0, with `planes` undefined, if some value would not come back

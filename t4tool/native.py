@@ -18,17 +18,20 @@ _DTYPES = tuple(PLANES_OF_DTYPE)
 
 PORTABLE: int = lib.T4_PORTABLE
 BEST: int = lib.t4_best_kernel()
+KERNELS = (
+    (PORTABLE, lib.T4_AVX2, BEST) if BEST == lib.T4_AVX512 else (PORTABLE, BEST)
+)  # that this CPU can run
 
 
 def kernel_name() -> str:
-    return {lib.T4_PORTABLE: "portable", lib.T4_AVX2: "AVX2", lib.T4_NEON: "NEON"}[BEST]
+    return ("portable", "AVX2", "NEON", "AVX-512")[BEST]  # in the order of t4_kernel
 
 
 class Shape:
     """A frame's point count and dtypes, and the kernels that work on frames of that shape."""
 
     def __init__(self, n_points: int, dtypes: tuple[str, ...], kernel: int = BEST) -> None:
-        if n_points < 0 or not 0 < len(dtypes) <= MAX_COLUMNS or kernel not in (PORTABLE, BEST):
+        if n_points < 0 or not 0 < len(dtypes) <= MAX_COLUMNS or kernel not in KERNELS:
             raise ValueError(f"no kernel {kernel} for {n_points} points of {len(dtypes)} columns")
         self.n_points, self.dtypes, self._kernel = n_points, dtypes, kernel
         self.rows_bytes = n_points * len(dtypes) * 4

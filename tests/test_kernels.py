@@ -13,7 +13,7 @@ from t4tool import native
 from t4tool.native import Shape
 from tests.synthetic import simulate_scan
 
-KERNELS = sorted({native.PORTABLE, native.BEST})
+KERNELS = sorted(set(native.KERNELS))
 USUAL = ("f4s", "f4s", "f4s", "u1", "i1")
 LAYOUTS = [("u1",), ("f4s", "i1", "f4s"), ("f4s",) * 4, USUAL, (*USUAL, "u1", "f4s"), ("i1", "f4s") * 32]
 LAYOUTS += [USUAL[::-1]]
@@ -53,7 +53,8 @@ def compress(content, kernel=native.BEST, n_planes=1, litter=0):
 def checked(content, n_planes=1):
     """Return the frame for `content`, which has to be the same from every kernel and has to decode."""
     frame = compress(content, native.BEST, n_planes)
-    assert compress(content, native.PORTABLE, n_planes, litter=0xA5) == frame
+    for kernel in set(KERNELS) - {native.BEST}:
+        assert compress(content, kernel, n_planes, litter=0xA5) == frame
     assert zstandard.ZstdDecompressor().decompress(frame, allow_extra_data=False) == bytes(content)
     return frame
 
@@ -159,7 +160,7 @@ def test_any_mix_of_textures_decodes(parts, n_planes, n_copies):
 
 
 @pytest.mark.parametrize("texture", TEXTURES)
-def test_lengths_around_the_checksum_stripe_a_segment_and_a_block_decode(texture):
+def test_lengths_around_the_checksum_stripe_a_chunk_and_a_block_decode(texture):
     for size in *range(0, 70, 3), *range(1021, 1030), BLOCK_BYTES - 1, BLOCK_BYTES, BLOCK_BYTES + 1:
         checked(stretch(texture, size, size))
 

@@ -1,9 +1,10 @@
 /* Rows to planes and back: a kernel takes the whole groups of points, the portable one the rest. */
+#include "../cpu.h"
 #include "plane_kernels.h"
 
 static const t4_plane_kernels *kernels_of(t4_kernel kernel) {
 #if defined(__x86_64__)
-    if (kernel == T4_AVX2) return &t4_avx2_planes;
+    if (t4_has_avx2(kernel)) return &t4_avx2_planes;
 #elif defined(__aarch64__)
     if (kernel == T4_NEON) return &t4_neon_planes;
 #endif

@@ -10,16 +10,16 @@
 enum { FIRST_CHUNK_BYTES = 1024 };
 
 typedef struct {
+    t4_path_parser paths; /* first, so that its vectors are aligned as well as the workspace is */
     const uint8_t *content;
     uint8_t *out;
     t4_tokens block;    /* not written yet; it ends where the next chunk starts */
     int block_is_noise; /* then it has no tokens */
     size_t block_bits;
-    t4_counts expected;  /* the symbols of the last chunk with patterns, which price the next */
-    size_t expected_end; /* the end of that chunk's plane; after it the prices are guessed anew */
+    t4_counts expected;  /* the symbols of the last chunks with patterns, which price the next */
+    size_t expected_end; /* the end of their plane; after it the prices are guessed anew */
     t4_survey survey;
     t4_run_parser runs;
-    t4_path_parser paths;
     /* The tokens of the block, then those of a chunk that would fit into it. */
     t4_sequence sequences[MAX_BLOCK_BYTES / MIN_MATCH];
     uint8_t literals[MAX_BLOCK_BYTES + T4_PADDING_BYTES];
@@ -107,7 +107,7 @@ static void encode_chunk(encoder *e, size_t start, size_t end, size_t plane_end)
     } else {
         if (start >= e->expected_end) t4_guess_counts(&e->expected, e->content + start, end - start);
         t4_parse_cheapest(&e->paths, &e->expected, &chunk);
-        e->expected = chunk.counts;
+        t4_update_counts(&e->expected, &chunk.counts);
         e->expected_end = plane_end;
     }
     add_chunk(e, &chunk);
@@ -125,7 +125,7 @@ static void encode_repeat(encoder *e, t4_repeat repeat) {
  * replaced by measured ones. Sizes are evened out, so that the last chunk is not tiny. */
 static size_t chunk_bytes(size_t done, size_t left) {
     const size_t wanted = min_size(FIRST_CHUNK_BYTES + done, MAX_CHUNK_BYTES);
-    return left / ((left + wanted - 1) / wanted);
+    return left <= wanted ? left : left / ((left + wanted - 1) / wanted) / N_LANES * N_LANES;
 }
 
 size_t t4_compress(t4_kernel kernel, const t4_shape *shape, uint8_t *planes, void *workspace, uint8_t *out) {
@@ -141,11 +141,12 @@ size_t t4_compress(t4_kernel kernel, const t4_shape *shape, uint8_t *planes, voi
     e->expected_end = 0;
     t4_start_survey(&e->survey, planes, n_bytes);
     memset(&e->runs, 0, sizeof e->runs);
-    t4_start_path_parser(&e->paths, kernel, planes);
+    t4_start_path_parser(&e->paths, kernel, planes, n_bytes);
     open_block(e, 0);
 
     for (size_t start = 0; start < n_bytes; start = e->block.end) {
         const size_t done = start % n_points, left = n_points - done; /* of this plane */
+        if (done == 0 && !e->block_is_noise) write_block(e, 0);
         const size_t end = start + chunk_bytes(done, left);
         const t4_repeat repeat = t4_find_repeat(&e->survey, start, end);
         if (repeat.start > start) encode_chunk(e, start, repeat.start, start + left);

@@ -4,6 +4,8 @@
 #include "../t4core.h"
 #include "tokens.h"
 
+enum { QUICK_COPY_BYTES = 32 }; /* within T4_PADDING_BYTES */
+
 typedef struct {
     const uint8_t *content;
     t4_tokens *chunk;
@@ -20,31 +22,41 @@ static inline t4_emitter begin(const uint8_t *content, t4_tokens *chunk) {
     return (t4_emitter){content, chunk, chunk->sequences, chunk->literals, chunk->start, {0, 0, 0}};
 }
 
+/* Like ?: for a condition of 0 or 1, but never compiled to a branch, which would often be mispredicted. */
+static inline uint32_t pick(uint32_t condition, uint32_t then, uint32_t otherwise) {
+    return otherwise ^ ((then ^ otherwise) & (0 - condition));
+}
+
 /* Adds a match, and the literals between the last one and `position`. */
 static inline void emit(t4_emitter *out, size_t position, size_t length, uint32_t distance) {
     const uint32_t n_literals = (uint32_t)(position - out->covered), excess = (uint32_t)length - MIN_MATCH;
-    memcpy(out->literal, out->content + out->covered, T4_PADDING_BYTES); /* quicker than the exact size */
-    if (n_literals > T4_PADDING_BYTES) memcpy(out->literal, out->content + out->covered, n_literals);
+    memcpy(out->literal, out->content + out->covered, QUICK_COPY_BYTES); /* quicker than the exact size */
+    if (n_literals > QUICK_COPY_BYTES) memcpy(out->literal, out->content + out->covered, n_literals);
     out->literal += n_literals;
     out->covered = position + length;
 
-    /* Straight after a match its own distance has no short code, and the others move up by one. */
+    /* Straight after a match its own distance has no short code. The other two move up by one, and the
+     * third code stands for its distance less 1. */
     uint32_t *recent = out->recent;
     const uint32_t has_literals = n_literals != 0;
     const uint32_t is_first = has_literals & (distance == recent[0]), is_second = distance == recent[1];
-    uint32_t offset = distance == recent[2] ? 2 + has_literals : distance + 3;
-    offset = is_second ? 1 + has_literals : offset;
-    offset = is_first ? 1 : offset;
-    recent[2] = is_first | is_second ? recent[2] : recent[1];
-    recent[1] = is_first ? recent[1] : recent[0];
+    uint32_t offset = pick((distance == recent[0] - 1) & !has_literals, 3, distance + 3);
+    offset = pick(distance == recent[2], 2 + has_literals, offset);
+    offset = pick(is_second, 1 + has_literals, offset);
+    offset = pick(is_first, 1, offset);
+    recent[2] = pick(is_first | is_second, recent[2], recent[1]);
+    recent[1] = pick(is_first, recent[1], recent[0]);
     recent[0] = distance;
 
-    *out->sequence++ = (t4_sequence){
+    const t4_sequence sequence = {
         {n_literals, offset, excess},
         {literal_length_code(n_literals), (uint8_t)high_bit(offset), match_length_code(excess)}};
+    *out->sequence++ = sequence;
+    for (size_t field = 0; field < N_FIELDS; field++)
+        out->chunk->counts.codes[field][sequence.codes[field]]++;
 }
 
-/* Adds the literals up to the chunk's end, and counts its symbols. */
+/* Adds the literals up to the chunk's end, and counts all its literals. */
 static inline void finish(t4_emitter out) {
     t4_tokens *chunk = out.chunk;
     chunk->n_last_literals = chunk->end - out.covered;
@@ -55,7 +67,4 @@ static inline void finish(t4_emitter out) {
 
     for (const uint8_t *literal = chunk->literals; literal < out.literal; literal++)
         chunk->counts.literals[*literal]++;
-    for (const t4_sequence *sequence = chunk->sequences; sequence < out.sequence; sequence++)
-        for (size_t field = 0; field < N_FIELDS; field++)
-            chunk->counts.codes[field][sequence->codes[field]]++;
 }

@@ -52,13 +52,8 @@ static void emit_from(t4_emitter *out, const uint32_t *run, uint32_t distance) {
 
 /* One bit for each of 64 bytes, set where it differs from the next. */
 static uint64_t run_ends(const uint8_t *bytes) {
-    const uint64_t low_bits = 0x7F7F7F7F7F7F7F7F;
     uint64_t ends = 0;
-    for (size_t i = 0; i < 64; i += 8) {
-        const uint64_t change = load64(bytes + i) ^ load64(bytes + i + 1);
-        const uint64_t top_bits = (((change & low_bits) + low_bits) | change) & ~low_bits;
-        ends |= top_bits * 0x0002040810204081 >> 56 << i;
-    }
+    for (size_t i = 0; i < 64; i += 8) ends |= (uint64_t)differing_bytes(bytes + i, bytes + i + 1) << i;
     return ends;
 }
 

@@ -1,42 +1,59 @@
-/* The shortest path through a segment, for aarch64. */
-#include "segment.h"
+/* The solver for aarch64. solve_portable.c says what its three functions do. */
+#include "solver.h"
 
 #ifdef __aarch64__
 #include <arm_neon.h>
 
-/* For each length from 1 to 8, the price of candidate `k`'s distance if it matches that far. */
-static inline uint8x8_t price_by_length(const t4_segment *segment, size_t i, size_t k) {
-    const size_t position = segment->start + i, candidate = segment->candidates[i][k];
-    const uint8x8_t equal =
-        vceq_u8(vld1_u8(segment->content + position), vld1_u8(segment->content + candidate));
-    /* Adding one clears the equal bytes up to the first that differs. */
-    const uint8x8_t matched =
-        vbic_u8(equal, vreinterpret_u8_u64(vadd_u64(vreinterpret_u64_u8(equal), vdup_n_u64(1))));
-    return vorr_u8(vdup_n_u8(distance_price(&segment->prices, position - candidate)), vceqz_u8(matched));
+#define KERNEL
+#define VECTOR_BYTES 16
+
+static inline void look_up(const uint8_t *table, size_t n_entries, const uint8_t *in, size_t count,
+                           uint8_t *out) {
+    for (size_t i = 0; i < count; i += 16) {
+        uint8x16_t indexes = vld1q_u8(in + i), found = vdupq_n_u8(0);
+        for (size_t first = 0; first < n_entries; first += 32) {
+            const uint8x16x2_t part = {{vld1q_u8(table + first), vld1q_u8(table + first + 16)}};
+            found = vqtbx2q_u8(found, part, indexes); /* an index outside the part changes nothing */
+            indexes = vsubq_u8(indexes, vdupq_n_u8(32));
+        }
+        vst1q_u8(out + i, found);
+    }
 }
 
-void t4_solve_neon(t4_segment *segment) {
-    const uint8_t *bytes = segment->content + segment->start;
-    const uint8x8_t by_edge = {7, 6, 5, 4, 3, 2, 0xFF, 0xFF};
-    t4_long_match long_match = {0, 0, 0};
-    uint16_t last_costs[N_EDGES];
-    get_last_costs(segment, last_costs);
-    uint16x8_t ahead = vld1q_u16(last_costs); /* the cost from where each edge leads */
+/* Turns each 8 bytes of four comparisons into the 8 bits of one byte. */
+static inline uint8x8_t to_bits(const uint8x16_t equal[4]) {
+    const uint8x16_t bits = vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201));
+    const uint8x16_t sums =
+        vpaddq_u8(vpaddq_u8(equal[0] & bits, equal[1] & bits), vpaddq_u8(equal[2] & bits, equal[3] & bits));
+    return vget_low_u8(vpaddq_u8(sums, sums));
+}
 
-    for (size_t i = segment->count; i-- > 0;) {
-        const uint8x8_t prices =
-            vtbl1_u8(vmin_u8(price_by_length(segment, i, 0), price_by_length(segment, i, 1)), by_edge);
-        /* Real prices are below 128, and NO_PRICE widens to UNREACHABLE. */
-        const uint16x8_t distance_prices = vreinterpretq_u16_s16(vmovl_s8(vreinterpret_s8_u8(prices)));
-        uint16x8_t costs =
-            vqaddq_u16(vqaddq_u16(distance_prices, vld1q_u16(segment->prices.edges[bytes[i]])), ahead);
-        if (long_match.distance || vget_lane_u8(prices, 0) != NO_PRICE)
-            costs = vsetq_lane_u16(long_edge_cost(segment, &long_match, i), costs, LONG_EDGE);
-
-        const uint16x8_t best = vdupq_n_u16(vminvq_u16(costs));
-        const uint64_t is_best = vget_lane_u64(vreinterpret_u64_u8(vmovn_u16(vceqq_u16(costs, best))), 0);
-        segment->steps[i] = (t4_step){vgetq_lane_u16(best, 0), (uint16_t)(__builtin_ctzll(is_best) / 8)};
-        ahead = vextq_u16(ahead, best, 1);
+static inline void compare_8(const uint8_t *bytes, const uint32_t *distances, size_t count, uint8_t *equal) {
+    for (size_t i = 0; i < count; i += 8) {
+        uint8x16_t v[4];
+        for (size_t j = 0, at = i; j < 4; j++, at += 2)
+            v[j] = vceqq_u8(vcombine_u8(vld1_u8(bytes + at), vld1_u8(bytes + at + 1)),
+                            vcombine_u8(vld1_u8(candidate_of(bytes, distances, at)),
+                                        vld1_u8(candidate_of(bytes, distances, at + 1))));
+        vst1_u8(equal + i, to_bits(v));
     }
+}
+
+static inline void compare_16(const uint8_t *bytes, const uint32_t *distances, size_t count,
+                              uint16_t *equal) {
+    for (size_t i = 0; i < count; i += 4) {
+        uint8x16_t v[4];
+        for (size_t j = 0; j < 4; j++)
+            v[j] = vceqq_u8(vld1q_u8(bytes + i + j), vld1q_u8(candidate_of(bytes, distances, i + j)));
+        vst1_u16(equal + i, vreinterpret_u16_u8(to_bits(v)));
+    }
+}
+
+#include "candidates.h"
+#include "shortest_path.h"
+
+void t4_solve_neon(t4_problem *problem) {
+    find_candidates(problem);
+    find_shortest_path(problem);
 }
 #endif

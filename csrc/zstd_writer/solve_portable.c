@@ -1,33 +1,36 @@
-/* The shortest path through a segment, in plain C. */
-#include "segment.h"
+/* The solver in plain C. Its three functions define what those for each instruction set do.
+ * Their `count` is a multiple of 32, and look_up() may read and write up to the next multiple of 64. */
+#include "solver.h"
 
-void t4_solve_portable(t4_segment *segment) {
-    const t4_prices *prices = &segment->prices;
-    t4_long_match long_match = {0, 0, 0};
-    for (size_t i = segment->count; i-- > 0;) {
-        const size_t position = segment->start + i;
-        const uint8_t *here = segment->content + position;
-        const uint16_t *edge_prices = prices->edges[*here];
-        t4_step *step = &segment->steps[i];
+#define KERNEL
+#define VECTOR_BYTES 16
 
-        uint32_t costs[N_EDGES];
-        for (size_t edge = 0; edge < N_EDGES; edge++) costs[edge] = UNREACHABLE;
-        for (size_t k = 0; k < 2; k++) {
-            const size_t distance = position - segment->candidates[i][k];
-            const uint8_t price = distance_price(prices, distance);
-            const size_t longest = price == NO_PRICE ? 0 : match_length(here, distance, SHORT_MATCH);
-            for (size_t length = MIN_MATCH; length <= longest; length++) {
-                const size_t edge = SHORT_MATCH - length;
-                costs[edge] =
-                    (uint32_t)min_size(costs[edge], 0u + price + edge_prices[edge] + step[length].cost);
-            }
-        }
-        costs[LONG_EDGE] = long_edge_cost(segment, &long_match, i);
-        costs[LITERAL_EDGE] = 0u + edge_prices[LITERAL_EDGE] + step[1].cost;
+/* Each byte of `in` is below `n_entries`, which is a multiple of 32. `out` may be `in`. */
+static inline void look_up(const uint8_t *table, size_t n_entries, const uint8_t *in, size_t count,
+                           uint8_t *out) {
+    (void)n_entries;
+    for (size_t i = 0; i < count; i++) out[i] = table[in[i]];
+}
 
-        uint16_t best = 0;
-        for (uint16_t edge = 1; edge < N_EDGES; edge++)
-            if (costs[edge] < costs[best]) best = edge;
-        *step = (t4_step){(uint16_t)costs[best], best};
+/* For each position, a bit for each of its next 8 bytes that equals its candidate's. */
+static inline void compare_8(const uint8_t *bytes, const uint32_t *distances, size_t count, uint8_t *equal) {
+    for (size_t i = 0; i < count; i++)
+        equal[i] = (uint8_t)~differing_bytes(bytes + i, candidate_of(bytes, distances, i));
+}
+
+/* The same for 16 bytes. */
+static inline void compare_16(const uint8_t *bytes, const uint32_t *distances, size_t count,
+                              uint16_t *equal) {
+    for (size_t i = 0; i < count; i++) {
+        const uint8_t *here = bytes + i, *there = candidate_of(bytes, distances, i);
+        equal[i] = (uint16_t) ~(differing_bytes(here, there) | differing_bytes(here + 8, there + 8) << 8);
     }
+}
+
+#include "candidates.h"
+#include "shortest_path.h"
+
+void t4_solve_portable(t4_problem *problem) {
+    find_candidates(problem);
+    find_shortest_path(problem);
 }

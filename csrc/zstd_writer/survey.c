@@ -1,7 +1,10 @@
 /* Telling the texture of a chunk from samples, and finding long repeats. */
 #include "survey.h"
 
-enum { ANCHOR_STRIDE = 64, MIN_REPEAT_BYTES = 4096, MIN_SAMPLED_BYTES = 512 };
+/* An anchor's position is a multiple of the stride. Its low bits hold more of its hash, which spares most
+ * false anchors a look at the content. */
+enum { ANCHOR_TAG_BITS = 6, ANCHOR_STRIDE = 1 << ANCHOR_TAG_BITS };
+enum { MIN_REPEAT_BYTES = 4096, MIN_SAMPLED_BYTES = 512 };
 enum { NOISE_SKEW = 100, MAX_NOISE_SKEW = 110 }; /* see skew_of() */
 
 void t4_start_survey(t4_survey *survey, const uint8_t *content, size_t content_bytes) {
@@ -52,7 +55,7 @@ static size_t skew_of(const uint8_t *bytes, size_t n_bytes) {
 HOT t4_texture t4_texture_of(t4_survey *survey, size_t start, size_t end) {
     const uint8_t *bytes = survey->content + start;
     const size_t n_bytes = end - start, n_equal = count_equal_neighbours(bytes, n_bytes);
-    if (n_equal >= n_bytes - n_bytes / 8) return RUNS;
+    if (n_equal >= n_bytes - n_bytes / 12) return RUNS;
     if (n_bytes < MIN_SAMPLED_BYTES || n_equal > n_bytes / 8) return PATTERNS;
     const size_t skew = skew_of(bytes, n_bytes), n_equal_by_chance = n_bytes * skew / (256 * NOISE_SKEW);
     if (n_equal > n_equal_by_chance + n_bytes / 24 || has_matches(survey, bytes, n_bytes)) return PATTERNS;
@@ -75,8 +78,10 @@ t4_repeat t4_find_repeat(t4_survey *survey, size_t start, size_t end) {
     const t4_repeat none = {end, end, 0};
     if (end - start < 2 * ANCHOR_STRIDE) return none;
     const size_t probed = end - ANCHOR_STRIDE - 8;
-    for (size_t anchor = start - start % ANCHOR_STRIDE; anchor < probed; anchor += ANCHOR_STRIDE)
-        survey->anchors[hash(load64(survey->content + anchor), survey->anchor_bits)] = (uint32_t)anchor;
+    for (size_t anchor = start - start % ANCHOR_STRIDE; anchor < probed; anchor += ANCHOR_STRIDE) {
+        const size_t key = hash(load64(survey->content + anchor), survey->anchor_bits + ANCHOR_TAG_BITS);
+        survey->anchors[key / ANCHOR_STRIDE] = (uint32_t)(anchor + key % ANCHOR_STRIDE);
+    }
 
     t4_repeat repeat = {0, 0, 1};
     if (grow(survey, start, probed, &repeat)) return repeat;
@@ -85,7 +90,9 @@ t4_repeat t4_find_repeat(t4_survey *survey, size_t start, size_t end) {
     /* Whatever the distance, one of these positions is the copy of an anchor. */
     for (size_t position = probed; position < probed + ANCHOR_STRIDE; position++) {
         const uint64_t word = load64(survey->content + position);
-        const size_t anchor = survey->anchors[hash(word, survey->anchor_bits)];
+        const size_t key = hash(word, survey->anchor_bits + ANCHOR_TAG_BITS);
+        const size_t anchor = survey->anchors[key / ANCHOR_STRIDE] ^ key % ANCHOR_STRIDE;
+        if (anchor % ANCHOR_STRIDE) continue;
         if (word != load64(survey->content + anchor) || word == load64(survey->content + position + 1))
             continue; /* another word, or a run */
         repeat.distance = position - anchor;

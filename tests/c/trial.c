@@ -136,9 +136,13 @@ outcome run_trial(const uint8_t *recipe, size_t recipe_bytes) {
 
     uint8_t *portable_frame = compress(T4_PORTABLE, &shape, &result);
     const size_t portable_bytes = result.frame_bytes;
-    result.frame = compress(t4_best_kernel(), &shape, &result);
-    REQUIRE(result.frame_bytes == portable_bytes &&
-            memcmp(result.frame, portable_frame, portable_bytes) == 0);
+    const t4_kernel best = t4_best_kernel(), kernels[2] = {best, T4_AVX2};
+    for (size_t k = 0; k < (best == T4_AVX512 ? 2u : 1u); k++) {
+        free(result.frame);
+        result.frame = compress(kernels[k], &shape, &result);
+        REQUIRE(result.frame_bytes == portable_bytes &&
+                memcmp(result.frame, portable_frame, portable_bytes) == 0);
+    }
     REQUIRE(result.frame_bytes <= result.planes_bytes + result.planes_bytes / 64 + 2048);
     free(portable_frame);
     return result;
