@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from pathlib import Path
 
@@ -70,7 +70,7 @@ class Survey:
             open_pack = open_if_all_packed
         opening = open_packs_through_link if only_reading else open_packs
         self.pack = opening(channel, open_pack) if open_pack else None
-        self.packed: dict[str, Entry] = self.pack.index.entries if self.pack else {}
+        self.packed: Mapping[str, Entry] = self.pack.index.entries if self.pack else {}
         # A hidden file is a copier's temporary. But t4tool 0.1 packed those, so it may be an unpacked frame.
         if hidden := [entry for entry in entries if entry.name in self.packed and entry.name[0] == "."]:
             self._add_loose(hidden, strict)

@@ -15,6 +15,7 @@ from t4tool.dataset.listing import ChannelListing
 from t4tool.dataset.names import find_suspicion
 from t4tool.dataset.opening import open_packs
 from t4tool.errors import DamagedPackError, SuspectPackError
+from t4tool.pack.compact import compacted
 from t4tool.pack.file import PackFile
 from t4tool.pack.index import Entry, Index
 from t4tool.pack.packed import PackedFrames
@@ -108,5 +109,5 @@ def _require_real_names_once(pack: PackFile, channel: Channel) -> None:
 def _index_of(pack: PackFile) -> Index:
     known = _known_about(pack)
     if known.index is None or pack.file.is_afresh:
-        known.index = pack.read_index()
+        known.index = compacted(pack.read_index())
     return known.index

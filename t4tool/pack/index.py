@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import zlib
+from collections.abc import Mapping
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -50,7 +51,7 @@ class Entry(NamedTuple):
 class Index(NamedTuple):
     format: PackFormat
     fields: tuple[str, ...]
-    entries: dict[str, Entry]  # by name, in the index's order
+    entries: Mapping[str, Entry]  # by name, in the index's order
     generator: str | None = None  # set only if every name is known to be the frame's own
     encoding: str | None = None  # set only if all blobs come from one encoder
     marks: bytes = b""  # `blob_mark` of each entry, in their order; none in a pack from another writer
@@ -166,7 +167,6 @@ def _parse_entry(
     offset, size, n_points = frame.get("offset"), frame.get("size"), frame.get("n_points")
     if not (type(offset) is int and type(size) is int and type(n_points) is int) or size < 1 or n_points < 0:
         raise DamagedPackError(f"its index has no valid offset, size or n_points for {name}")
-    # Names and dtypes recur, and a data loader keeps thousands of indexes.
     try:
         dtypes = known_dtypes[tuple(frame["dtypes"])]
     except (KeyError, TypeError):
@@ -179,7 +179,7 @@ def _parse_entry(
     if type(codec) is not str:
         raise DamagedPackError(f"its index gives {name} no codec")
     unvouched = bool(frame.get("unvouched"))
-    return Entry(sys.intern(name), offset, size, n_points, dtypes, checksum, unvouched, sys.intern(codec))
+    return Entry(name, offset, size, n_points, dtypes, checksum, unvouched, sys.intern(codec))
 
 
 def _parse_dtypes(dtypes: Any, name: str) -> tuple[str, ...]:

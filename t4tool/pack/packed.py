@@ -65,7 +65,7 @@ class PackedFrames:
         if len(self.files) == 1:
             return self.files[0]
         name = entry.name
-        holder, other = sorted(self.files, key=lambda file: file.index.entries.get(name) is not entry)
+        holder, other = sorted(self.files, key=lambda file: file.index.entries.get(name) != entry)
         twin = other.index.entries.get(name)
         if twin and not other.matches(twin, holder.read(entry)[: twin.raw_bytes]):
             raise DisputedFrameError(

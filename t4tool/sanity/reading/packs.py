@@ -1,6 +1,7 @@
 """Finding frames in packs, by their indexes alone."""
 
 import posixpath
+from collections.abc import Mapping
 
 from t4tool.dataset.channel import Channel
 from t4tool.errors import DataError
@@ -11,7 +12,7 @@ from t4tool.sanity.reading.subject import Subject, once
 class PackIndexes:
     def __init__(self, subject: Subject) -> None:
         self._files, self._sample_data = subject.files, subject.table("sample_data").rows
-        self._by_folder: dict[str, tuple[dict[str, Entry], str]] = {}
+        self._by_folder: dict[str, tuple[Mapping[str, Entry], str]] = {}
 
     def entry(self, filename: str) -> Entry | None:
         return self._pack_for(filename)[0].get(posixpath.basename(filename))
@@ -23,7 +24,7 @@ class PackIndexes:
         """What a pack adds to the sentence that `filename` does not exist."""
         return self._pack_for(filename)[1]
 
-    def _pack_for(self, filename: str) -> tuple[dict[str, Entry], str]:
+    def _pack_for(self, filename: str) -> tuple[Mapping[str, Entry], str]:
         if not filename.endswith(FRAME_SUFFIX):
             return {}, ""
         folder = posixpath.dirname(filename)
@@ -31,7 +32,7 @@ class PackIndexes:
             self._by_folder[folder] = self._read_index(posixpath.normpath(folder))
         return self._by_folder[folder]
 
-    def _read_index(self, folder: str) -> tuple[dict[str, Entry], str]:
+    def _read_index(self, folder: str) -> tuple[Mapping[str, Entry], str]:
         from t4tool.dataset.opening import open_for_names  # which loads zstd
 
         if posixpath.basename(folder) in ("", ".", ".."):
