@@ -3,6 +3,7 @@
 import json
 import mmap
 import re
+import shutil
 import struct
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
@@ -225,3 +226,23 @@ def test_extra_keys_and_blobs_in_any_order_are_accepted(tmp_path):
         "a.pcd.bin": struct.pack("<4f", 1, 1, 1, 1),
         "b.pcd.bin": struct.pack("<4f", 2, 2, 2, 2),
     }
+
+
+stems = st.text("01.-aé", min_size=1, max_size=4).filter(lambda stem: stem[0] != ".")
+
+
+@settings(max_examples=25)
+@given(names=st.lists(stems.map("{}.pcd.bin".format), min_size=2, max_size=9, unique=True), data=st.data())
+def test_a_path_leads_to_its_own_frame_whatever_the_names_and_their_order(tmp_path_factory, names, data):
+    absent = names.pop()
+    frames = {name: frame(number, 300 * number) for number, name in enumerate(names)}
+    frames[names[-1]] = np.full((3, 5), 0.5, "<f4").tobytes()  # with other dtypes
+    folder = make_channel(tmp_path_factory.mktemp("names"), frames)
+    t4tool.pack_directory(folder, 5)
+    shutil.rmtree(folder)
+    index = index_of(pack_of(folder))
+    replace_index(pack_of(folder), {**index, "frames": data.draw(st.permutations(index["frames"]))})
+    assert {name: t4tool.read_points(folder / name).tobytes() for name in names} == frames
+    for name in absent, names[0] + ".pcd.bin":
+        with pytest.raises(FileNotFoundError):
+            t4tool.read_points(folder / name)
