@@ -21,6 +21,7 @@ from t4tool.channel.merging import merge_pair
 from t4tool.channel.permissions import take_over_access
 from t4tool.channel.states import FrameStates, State
 from t4tool.channel.survey import Survey, changed
+from t4tool.channel.width import corrected_width, width_conflict
 from t4tool.channel.work import Result, Work, vanishing_is_busy, working_on
 from t4tool.dataset.channel import Channel
 from t4tool.errors import BusyError, DataError
@@ -83,8 +84,8 @@ def delete_loose(work: Work, min_age: float | None, planned: FrameStates | None 
     return Result("deleted", len(survey.loose), raw_bytes, freed_bytes=freed_bytes, notes=notes)
 
 
-def _require_safe_to_delete(work: Work, min_age: float | None, states: FrameStates | None = None) -> None:
-    survey = work.survey
+def _require_safe_to_delete(work: Work, min_age: float | None, planned: FrameStates | None = None) -> None:
+    survey, states = work.survey, planned
     require_age(survey, work.now(), PROVEN_MIN_AGE if min_age is None else min_age)
     require_deletable(work)
     require_writable(work.channel.folder)
@@ -94,6 +95,9 @@ def _require_safe_to_delete(work: Work, min_age: float | None, states: FrameStat
         if unfinished := states.named(State.UNFINISHED):
             raise unfinished_error(survey, unfinished, work.now(), min_age)
         states.require_none(State.ONLY_LOOSE, State.GROWN)
+    would_be_rebuilt = planned and not work.lock and corrected_width(survey)
+    if not would_be_rebuilt and (error := width_conflict(survey)):
+        raise error
     require_whole(states, work.now(), min_age)
 
 

@@ -1,7 +1,7 @@
 """Packing a channel: a first pack, an append, a change of codec, or a rebuild from the loose frames."""
 
 from collections.abc import Callable, Generator, Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from t4tool.channel.rewriting import Plan, carry_out, layout_for
 from t4tool.channel.states import FrameStates, State
 from t4tool.channel.survey import Survey, changed
 from t4tool.channel.vouching import unvouched_frames, unvouched_names
-from t4tool.channel.width import choose_width
+from t4tool.channel.width import choose_width, corrected_width
 from t4tool.channel.work import Result, Work, working_on
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.names import group_by_content
@@ -56,7 +56,10 @@ def _has_work(options: PackOptions, survey: Survey) -> object:
 def _try_to_pack(
     channel: Channel, options: PackOptions, workers: Workers, has_work: Callable[[Survey], object]
 ) -> Generator[Result, None, bool]:
-    """Return False if comparing, without the lock, found work after all: a preallocated frame was filled."""
+    """Return False if a closer look, without the lock, found work after all.
+
+    A preallocated frame may have been filled, or the metainfo may have arrived and give another width.
+    """
     with working_on(channel, workers, has_work, dry_run=options.dry_run) as work:
         if not work.survey.loose and not has_work(work.survey):
             yield _nothing_to_add(work.survey)
@@ -65,10 +68,21 @@ def _try_to_pack(
         require_age(work.survey, work.now(), default_age if options.min_age is None else options.min_age)
         if (yield from merge_pair(work)):
             states = _frame_states(work.survey, workers, options)
-            if states.named(State.GROWN) and not (work.lock or options.dry_run):
+            if width := _width_to_rebuild_with(states, options):
+                options = options._replace(overwrite=True, num_pts_feats=width)
+            if (width or states.named(State.GROWN)) and not (work.lock or options.dry_run):
                 return False
             yield from _pack(work, states, options)
         return True
+
+
+def _width_to_rebuild_with(states: FrameStates, options: PackOptions) -> int | None:
+    """Return the right width if the pack has another, and making it anew changes no frame's bytes."""
+    if options.num_pts_feats or states.named(State.DAMAGED, State.CUT, State.DIFFERENT):
+        return None
+    with suppress(DataError):  # a broken metainfo file is reported where it is in the way
+        return corrected_width(states.survey)
+    return None
 
 
 def _frame_states(survey: Survey, workers: Workers, options: PackOptions) -> FrameStates:

@@ -7,6 +7,7 @@ from t4tool.channel.lock import is_locked
 from t4tool.channel.states import FrameStates, State
 from t4tool.channel.survey import Survey
 from t4tool.channel.vouching import unvouched_frames, unvouched_names
+from t4tool.channel.width import width_conflict
 from t4tool.channel.work import Result, vanishing_is_busy
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.listing import Rows
@@ -79,6 +80,10 @@ def _check_pack(pack: PackedFrames, states: FrameStates) -> Findings:
     faults, notes = states.errors(*_FAULTY), []
     if missing:
         faults.append(_missing_error(survey.channel, missing, "restore the file and run `t4tool pack`"))
+    with suppress(DataError):  # a broken metainfo file gets a note below
+        if conflict := width_conflict(survey):
+            faults.append(conflict)
+            bad_names.update(survey.packed)
     misfits = {}
     for name in states.named(State.SAME, State.ONLY_PACKED):
         try:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from t4tool.channel.survey import Survey, too_large
 from t4tool.dataset.width import LIKELY_WIDTHS, fits, likeliest_width
 from t4tool.errors import DataError
-from t4tool.pack.layout import MAX_COLUMNS, MAX_FRAME_BYTES, MIN_COLUMNS
+from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS, MAX_COLUMNS, MAX_FRAME_BYTES, MIN_COLUMNS
 
 
 def choose_width(survey: Survey, names: Collection[str], option: int | None) -> tuple[int, list[str]]:
@@ -47,3 +47,29 @@ def choose_width(survey: Survey, names: Collection[str], option: int | None) -> 
         if size > MAX_FRAME_BYTES:
             raise too_large(survey.channel.folder / name)
     return width, notes
+
+
+def width_conflict(survey: Survey) -> DataError | None:
+    """Return the error to raise if the metainfo contradicts the pack's width, as when it arrived later."""
+    pack = survey.pack
+    if (
+        not pack
+        or not pack.index.raw_bytes
+        or (stated := survey.listing.stated_width()) in (None, pack.index.width)
+    ):
+        return None
+    return DataError(
+        f"{pack.place}: holds {pack.index.width} columns, but the metainfo says {stated}; mend the metainfo "
+        "or, if it is right, run `t4tool unpack` and then `t4tool pack`"
+    )
+
+
+def corrected_width(survey: Survey) -> int | None:
+    """Return the right width for a pack that was made too early to tell, and whose frames are all loose."""
+    if not survey.pack or not survey.pack.index.raw_bytes or survey.only_packed:
+        return None
+    width, sizes = survey.pack.index.width, list(map(survey.loose_size, survey.loose))
+    better = survey.listing.stated_width()
+    if better is None and width == DEFAULT_NUM_PTS_FEATS:  # which is what a guess gives if both widths fit
+        better = likeliest_width(sizes)
+    return better if better and better != width and all(fits(size, better) for size in sizes) else None
