@@ -66,7 +66,12 @@ def take_over_access(survey: Survey) -> None:
     (pack,) = survey.files
     frames = _FrameAccess(survey)
     current, wanted = access_of_packs(survey), _access_for_pack(survey, (), frames)
-    if not survey.only_packed and not wanted.admits_readers_of(frames.common_to(survey.loose)):
+    if not wanted.admits_readers_of(frames.common_to(survey.loose)):
+        if survey.only_packed:  # opening the pack up would expose those
+            raise DataError(
+                f"{pack.path}: closed to people who can read the loose frames; give the frames and the "
+                "pack the same group and mode"
+            )
         wanted = frames.common_to(survey.loose)
     if wanted != current:
         with naming(pack.path):

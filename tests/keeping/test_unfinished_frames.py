@@ -186,6 +186,9 @@ def test_appending_exposes_nothing_that_was_private(tmp_path, old, new):
     set_modes(folder, new)
     run(tmp_path, *PACK_AND_DELETE)
     assert mode_of(pack_of(folder)) == 0o600 or (old == 0o644 and not is_packed(folder, LAST))
+    assert LAST in loose(folder)  # or its readers would be locked out
+    set_modes(folder, old)
+    succeed(tmp_path, *PACK_AND_DELETE)
 
 
 @pytest.mark.parametrize("stays_empty", [True, False], ids=["stays empty", "is filled"])
@@ -199,3 +202,29 @@ def test_an_empty_first_frame_does_not_fix_the_width(tmp_path, stays_empty):
     assert read_points(folder / name_of(1)).shape == (32, 7)
     with PackReader(pack_of(folder)) as pack:
         assert len(pack.fields) == 7
+
+
+FITS_BOTH_WIDTHS = {name_of(number): frame(number, 100, 7) for number in range(2)}
+
+
+def test_a_first_frame_that_fits_both_widths_does_not_fix_the_width(tmp_path):
+    folder = make_channel(tmp_path, FITS_BOTH_WIDTHS)
+    succeed(tmp_path, "pack")
+    make_channel(tmp_path, later := frames_numbered(2, columns=7))
+    succeed(tmp_path, *PACK_AND_DELETE)
+    assert_finished(folder, FITS_BOTH_WIDTHS | later)
+    assert read_points(folder / name_of(0)).shape == (100, 7)
+
+
+@pytest.mark.parametrize("first", [("pack",), PACK_AND_DELETE], ids=["still loose", "deleted"])
+def test_metainfo_that_arrives_after_packing_corrects_the_width(tmp_path, first):
+    folder = make_channel(tmp_path, FITS_BOTH_WIDTHS)
+    succeed(tmp_path, *first)
+    describe(folder, FITS_BOTH_WIDTHS, columns=7)
+    done = run(tmp_path, "verify")
+    assert done.returncode == 1 and "`t4tool unpack` and then `t4tool pack`" in done.stderr
+    succeed(tmp_path, "unpack")
+    assert run(tmp_path, *DELETE).returncode == 1 and loose(folder) == FITS_BOTH_WIDTHS
+    for command in (*PACK_AND_DELETE, "--dry-run"), ("pack",), DELETE, ("verify",):
+        succeed(tmp_path, *command)
+    assert read_points(folder / name_of(0)).shape == (100, 7)
