@@ -92,9 +92,10 @@ class PackReader:
                 and file.mark(twin) == marks[position : position + MARK_BYTES]
             )
         # A pack from another writer has no marks. Its frames are known only while their blobs stay in place.
-        return (twin.offset, twin.size, twin.n_points) == (entry.offset, entry.size, entry.n_points) and (
-            file.index == self._index or file.status.st_size > self._status.st_size
-        )
+        now, then = file.status, self._status
+        is_untouched = (now.st_size, now.st_mtime_ns) == (then.st_size, then.st_mtime_ns)
+        is_in_place = (twin.offset, twin.size, twin.n_points) == (entry.offset, entry.size, entry.n_points)
+        return is_in_place and (is_untouched or now.st_size > then.st_size)
 
     @cached_property
     def _positions(self) -> dict[str, int]:

@@ -67,7 +67,8 @@ class Index(NamedTuple):
 
     @property
     def may_have_synthetic_names(self) -> bool:
-        count = len(self.entries)
+        # t4tool writes marks, and leaves out `generator` if it appends to such names without a witness.
+        count = min(len(self.entries), 1) if self.marks else len(self.entries)
         return not self.generator and all(synthetic_name(i) in self.entries for i in range(count))
 
 

@@ -1,7 +1,9 @@
 """A reader gets the points that it asked for, or an error."""
 
 import json
+import os
 import pickle
+import random
 import shutil
 import tracemalloc
 
@@ -86,6 +88,14 @@ def test_verify_says_when_nothing_vouches_for_the_names(tmp_path, after):
     assert any("vouch" in line and "names" in line for line in (done.stdout + done.stderr).splitlines())
 
 
+def test_an_append_does_not_make_doubtful_names_trusted(tmp_path):
+    frames = frames_numbered(1, 2, 3, 4, 5)
+    write_old_pack(pack_of(folder := tmp_path / "data/LIDAR"), frames.values())
+    only_packed(tmp_path, later := frames_numbered(6))
+    write_table(folder, frames | later)
+    assert_suspect_until_mended(tmp_path, folder, frames | later)
+
+
 def test_a_seven_column_frame_has_one_shape_loose_and_packed(tmp_path):
     folder = make_channel(tmp_path, frames := {name_of(0): frame(0, 1000, 7)})
     describe(folder, frames, columns=7)
@@ -133,6 +143,16 @@ def test_a_pickled_reader_gives_its_own_points_or_says_that_the_pack_was_replace
         assert pickle.loads(pickled).read_frame(1).tobytes() == FRAMES[name_of(1)]
     except DataError as error:
         assert "replaced" in str(error)
+
+
+def test_a_pickled_reader_notices_that_another_program_regenerated_its_pack(tmp_path):
+    write_old_pack(path := tmp_path / "LIDAR.pack", [before := random.Random(0).randbytes(600)])
+    os.utime(path, (0, 0))
+    with PackReader(path) as original:
+        pickled = pickle.dumps(original)
+    write_old_pack(path, [before[::-1]])  # incompressible, so the index is the same
+    with pytest.raises(DataError, match="replaced"):
+        pickle.loads(pickled).read_frame(0)
 
 
 def test_a_pickled_reader_outlasts_an_append(tmp_path):
