@@ -9,7 +9,7 @@ SOURCES := $(sort $(shell find t4tool -type f ! -name '*.so' ! -path '*/__pycach
 # Named after the list of sources, so that removing one counts as a change.
 SOURCE_LIST := build/sources-$(firstword $(shell echo $(SOURCES) $(CORE_SOURCES) | cksum))
 
-.PHONY: dev demo test lint format check-install bench stress netfs slurm clean
+.PHONY: dev pythons demo test lint format check-install bench stress netfs slurm clean
 
 t4tool.pyz: build.py requirements/bundle.txt $(SOURCES) $(CORE_SOURCES) $(SOURCE_LIST) .venv/has-build
 	$(BIN)/python build.py
@@ -32,6 +32,11 @@ $(CORE): $(CORE_SOURCES) .venv/has-build
 
 # All that `.venv/bin/python -m t4tool` and the tests need.
 dev: .venv/has-dev $(CORE)
+
+# The newest Pythons, from conda-forge, for the tests of the one file. Needs micromamba.
+pythons: $(foreach version,3.14 3.14t 3.15,build/pythons/$(version)/bin/python)
+build/pythons/%/bin/python:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/build/pythons/$*" --channel conda-forge 'python=$(*:t=)=*_cp$(subst .,,$*)'
 
 demo: t4tool.pyz .venv/has-dev
 	rm -rf build/demo

@@ -16,15 +16,26 @@ from pathlib import Path
 from py_compile import PycInvalidationMode
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
+from packaging.requirements import Requirement
+from packaging.version import Version
+
 from csrc import ffi_build
 
 ROOT = Path(__file__).resolve().parent
 REQUIREMENTS = ROOT / "requirements/bundle.txt"
-PYTHON_VERSIONS = "3.10", "3.11", "3.12", "3.13"
+# Each supported Python, with the oldest glibc that NumPy has wheels for.
+GLIBC_FLOORS = {
+    "3.10": "2.17",
+    "3.11": "2.17",
+    "3.12": "2.17",
+    "3.13": "2.17",
+    "3.14": "2.27",
+    "3.15": "2.27",
+}
+PYTHON_VERSIONS = tuple(GLIBC_FLOORS)
+OLDEST_GLIBC = GLIBC_FLOORS[PYTHON_VERSIONS[0]]
 CPUS = "x86_64", "aarch64"
-GLIBC_FLOOR = 2, 17
-WHEEL_PLATFORM = "manylinux2014"  # the wheels' name for that floor
-MAX_BYTES = 45_000_000
+MAX_BYTES = 55_000_000
 # The launcher's files: their names in the archive, and their sources.
 LAUNCHER = {
     "__main__.py": ROOT / "t4tool/launcher/entry.py",
@@ -40,7 +51,7 @@ UNUSED = [
     *("zstandard/__init__.py", "zstandard/backend_*"),  # t4tool uses only its cffi module
     *("numpy/distutils/*", "numpy/f2py/*", "numpy/testing/*", "numpy/_pyinstaller/*", "numpy/doc/*"),
     *("numpy/conftest.py", "numpy/compat/*", "numpy/core/*", "numpy/_core/include/*", "numpy/_core/lib/*"),
-    *("numpy/_core/_simd.*", "numpy/_core/_[!m]*_tests.*", "numpy/random/_examples/*", "numpy/random/lib/*"),
+    *("numpy/_core/_simd.*", "numpy/_core/_[!m]*_tests.*", "numpy/random/*", "numpy/fft/*"),
     *("tqdm/contrib/*", "tqdm/*.1", "tqdm/*.sh"),
 ]
 LICENCE = re.compile(r"(?i)/(licen[cs]e|copying|notice)")
@@ -49,7 +60,7 @@ LICENCE = re.compile(r"(?i)/(licen[cs]e|copying|notice)")
 # longer than a command; it takes a shell to pass it, since the `env` of older systems cannot.
 HEADER = """\
 #!/bin/sh
-# {build} {cpu} {versions}
+# {build} {cpu} {floors}
 command -v python3 >/dev/null && exec python3 -S -- "$0" "$@"
 echo "t4tool needs CPython (one of {versions}), and found no python3 on PATH" >&2
 exit 3
@@ -64,16 +75,37 @@ def run(*command: str | Path) -> str:
     return done.stdout
 
 
-def download_wheels(cpu: str) -> list[Path]:
-    """The pinned wheels for every Python version. They are kept, so that later builds need no network."""
-    wanted = repr([REQUIREMENTS.read_text(), PYTHON_VERSIONS, WHEEL_PLATFORM])
-    folder = ROOT / "build/wheels" / f"{cpu}-{hashlib.sha256(wanted.encode()).hexdigest()[:12]}"
+def pins_for(version: str) -> list[str]:
+    """The requirements of one Python version. pip would apply their markers to the Python that runs it."""
+    lines = REQUIREMENTS.read_text().splitlines()
+    return [
+        f"{pin.name}{pin.specifier}"
+        for pin in (Requirement(line) for line in lines if not line.startswith("#"))
+        if not pin.marker or pin.marker.evaluate({"python_version": version})
+    ]
+
+
+def download_wheels(cpu: str, version: str) -> list[Path]:
+    """The pinned wheels for one Python version. They are kept, so that later builds need no network."""
+    floor = GLIBC_FLOORS[version].replace(".", "_")
+    platforms = f"--platform=manylinux2014_{cpu}", f"--platform=manylinux_{floor}_{cpu}"  # the first is 2.17
+    wanted = *platforms, f"--python-version={version}", "--implementation=cp", *pins_for(version)
+    folder = (
+        ROOT / "build/wheels" / f"{cpu}-{version}-{hashlib.sha256(repr(wanted).encode()).hexdigest()[:12]}"
+    )
     complete = folder / "complete"
     if not complete.exists():
-        pip = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:"]
-        for version in PYTHON_VERSIONS:
-            tags = f"--platform={WHEEL_PLATFORM}_{cpu}", f"--python-version={version}", "--implementation=cp"
-            run(*pip, *tags, "--requirement", REQUIREMENTS, "--dest", folder)
+        run(
+            sys.executable,
+            "-m",
+            "pip",
+            "download",
+            "--no-deps",
+            "--only-binary=:all:",
+            *wanted,
+            "--dest",
+            folder,
+        )
         complete.touch()
     return sorted(folder.glob("*.whl"))
 
@@ -82,16 +114,22 @@ def is_needed(name: str) -> bool:
     return bool(LICENCE.search(name)) or not any(fnmatch(name, pattern) for pattern in UNUSED)
 
 
-def add_libraries(tree: Path, wheels: list[Path]) -> None:
-    """Merge the wheels. One tree serves every version, since an extension's name carries its ABI."""
-    for wheel in wheels:
-        with ZipFile(wheel) as archive:
-            names = [name for name in archive.namelist() if is_needed(name) and not (tree / name).exists()]
-            archive.extractall(tree, names)
+def add_libraries(tree: Path, cpu: str) -> None:
+    """Merge the wheels. One tree serves every version, since an extension's name carries its ABI.
+
+    NumPy is the exception. Each glibc floor has another release of it, in a folder that the launcher lays
+    over the rest.
+    """
+    for version, floor in GLIBC_FLOORS.items():
+        for wheel in download_wheels(cpu, version):
+            folder = tree / f"glibc-{floor}" if wheel.name.startswith("numpy-") else tree
+            with ZipFile(wheel) as archive:
+                needed = filter(is_needed, archive.namelist())
+                archive.extractall(folder, [name for name in needed if not (folder / name).exists()])
     (tree / "zstandard/__init__.py").touch()
     shutil.copytree(ROOT / "requirements/licenses", tree / "licenses")  # those that the wheels leave out
     # NumPy's files have been through patchelf, after which strip can corrupt them.
-    extensions = [path for path in tree.rglob("*.so") if not str(path.relative_to(tree)).startswith("numpy")]
+    extensions = [path for path in tree.rglob("*.so") if not str(path.relative_to(tree)).startswith("glibc-")]
     run("strip", "--strip-debug", *extensions)
 
 
@@ -103,19 +141,18 @@ def add_package(tree: Path) -> None:
     os.environ["LDSHARED"] = f"{os.environ.get('CC', 'cc')} -shared -Wl,--build-id=none"
     core = ffi_build.build(package)
     run("strip", core)
-    check_glibc_floor(core)
+    check_glibc_floor(core, OLDEST_GLIBC)
 
 
-def check_glibc_floor(library: Path) -> None:
-    floor = ".".join(map(str, GLIBC_FLOOR))
+def check_glibc_floor(library: Path, floor: str) -> None:
     listing = run("readelf", "--wide", "--dyn-syms", "--version-info", library)
     too_new = {
         symbol
         for symbol, version in re.findall(r"((?:\w+@)?GLIBC_([\w.]+))", listing)
-        if not version[0].isdigit() or tuple(map(int, version.split("."))) > GLIBC_FLOOR
+        if not version[0].isdigit() or Version(version) > Version(floor)
     }
     if too_new:
-        sys.exit(f"build: the C core must run on glibc {floor}, but needs {', '.join(sorted(too_new))}")
+        sys.exit(f"build: {library.name} must run on glibc {floor}, but needs {', '.join(sorted(too_new))}")
 
 
 def bundle(tree: Path, target: Path) -> None:
@@ -142,7 +179,10 @@ def fit_launcher(bundled: Path, target: Path, cpu: str) -> None:
     with ZipFile(bundled) as source, target.open("wb") as file:
         contents_hash = json.loads(source.read("environment.json"))["build_id"]
         build = hashlib.sha256(b"".join([contents_hash.encode(), *launcher.values()])).hexdigest()[:16]
-        file.write(HEADER.format(build=build, cpu=cpu, versions=" ".join(PYTHON_VERSIONS)).encode())
+        floors = " ".join(f"{version}:{floor}" for version, floor in GLIBC_FLOORS.items())
+        file.write(
+            HEADER.format(build=build, cpu=cpu, floors=floors, versions=" ".join(GLIBC_FLOORS)).encode()
+        )
         with ZipFile(file, "w") as archive:
             # Python opens the file anew for each of these. Coming first, they lie at the same offsets in
             # the next build, which may have replaced the file in between.
@@ -164,7 +204,7 @@ def build(target: Path) -> None:
     with tempfile.TemporaryDirectory(prefix=".build-", dir=target.parent) as folder:
         tree, bundled, finished = (Path(folder, name) for name in ("tree", "shiv.pyz", target.name))
         add_package(tree)
-        add_libraries(tree, download_wheels(cpu))
+        add_libraries(tree, cpu)
         bundle(tree, bundled)
         fit_launcher(bundled, finished, cpu)
         n_bytes = finished.stat().st_size

@@ -47,12 +47,12 @@ def is_intact(path: str, size: int) -> bool:
 class Bundle:
     """Finds the bundled modules. Each is checked on import, so a start pays only for those that it uses."""
 
-    def __init__(self, archive: str, build: str) -> None:
-        self.archive, self.build = archive, build
+    def __init__(self, archive: str, build: str, glibc: str) -> None:
+        self.archive, self.build, self.glibc = archive, build, glibc
         self.index: Index = {}
         for root in ROOTS:
             try:
-                self.folder = f"{enter(root)}/{build}"
+                self.folder = f"{enter(root)}/{build}-{glibc}"
                 with open(f"{self.folder}/{INDEX_NAME}", "rb", buffering=0) as file:
                     self.index = marshal.loads(file.read())
                 return
@@ -66,7 +66,7 @@ class Bundle:
                 raise OSError(f"{sys.argv[0]} was overwritten while it ran; run the command again")
         from .cache import unpack
 
-        self.folder, self.index = unpack(self.archive, self.build)
+        self.folder, self.index = unpack(self.archive, self.build, self.glibc)
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         files = self.index.get(name)
@@ -82,8 +82,8 @@ class Bundle:
         return spec_from_file_location(name, f"{self.folder}/{files[0][0]}")
 
 
-def run(descriptor: int, build: str) -> int:
-    """Run the command from the archive that is open as `descriptor`."""
+def run(descriptor: int, build: str, glibc: str) -> int:
+    """Run the command from the archive that is open as `descriptor`, with its NumPy for that glibc floor."""
     gc.disable()  # until the command is imported
     archive = f"/proc/self/fd/{descriptor}"
     __path__[:] = [f"{archive}/launcher"]
@@ -99,7 +99,7 @@ def run(descriptor: int, build: str) -> int:
     status: list[int] = []
     atexit.register(lambda: status and os._exit(status[0]))
     try:
-        sys.meta_path.insert(0, Bundle(archive, build))
+        sys.meta_path.insert(0, Bundle(archive, build, glibc))
         from t4tool.cli.main import main
     except OSError as error:
         print(f"t4tool cannot start: {error}", file=sys.stderr)

@@ -16,7 +16,7 @@ from importlib.machinery import EXTENSION_SUFFIXES
 from io import BytesIO
 from pathlib import Path
 from typing import IO
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile, ZipFile, ZipInfo
 from zlib import error as InflateError
 
 from . import INDEX_NAME, ROOTS, Index, enter, is_intact
@@ -26,16 +26,17 @@ _BUILDS_KEPT = 3
 _SECONDS_KEPT = 30 * 24 * 3600
 
 
-def unpack(archive_path: str, build: str) -> tuple[str, Index]:
+def unpack(archive_path: str, build: str, glibc: str) -> tuple[str, Index]:
     """Return a whole copy of the build, in the first place that can hold one, and its index."""
     failures = []
     with ZipFile(archive_path) as archive:
-        index = _index(archive)
+        members = _members(archive, glibc)
+        index = _index(members)
         for root in dict.fromkeys(ROOTS):
             try:
-                folder = Path(_make_root(Path(root)), build)
+                folder = Path(_make_root(Path(root)), f"{build}-{glibc}")
                 _prune(folder)
-                _fill(folder, archive, index)
+                _fill(folder, archive, members, index)
                 return str(folder), index
             except OSError as error:
                 failures.append(f"{root}: {error.strerror or error}")
@@ -44,13 +45,19 @@ def unpack(archive_path: str, build: str) -> tuple[str, Index]:
     raise OSError(f"nowhere to unpack ({'; '.join(failures)}); set TMPDIR to a folder with 100 MB free")
 
 
-def _index(archive: ZipFile) -> Index:
-    """The modules that this interpreter can load. Data files and shared libraries go with their package."""
-    sizes = {
-        member.filename.removeprefix(_PREFIX): member.file_size
+def _members(archive: ZipFile, glibc: str) -> dict[str, ZipInfo]:
+    """The files that all Pythons share and those for one glibc floor, by their paths in the cache."""
+    members = {
+        member.filename.removeprefix(_PREFIX).removeprefix(f"glibc-{glibc}/"): member
         for member in archive.infolist()
         if member.filename.startswith(_PREFIX)
     }
+    return {file: member for file, member in members.items() if not file.startswith("glibc-")}
+
+
+def _index(members: dict[str, ZipInfo]) -> Index:
+    """The modules that this interpreter can load. Data files and shared libraries go with their package."""
+    sizes = {file: member.file_size for file, member in members.items()}
     index: Index = {}
     for suffix in ".py", *reversed(EXTENSION_SUFFIXES):  # the most specific comes last and wins
         for file, size in sizes.items():
@@ -77,13 +84,13 @@ def _make_root(root: Path) -> str:
     return entered
 
 
-def _fill(folder: Path, archive: ZipFile, index: Index) -> None:
+def _fill(folder: Path, archive: ZipFile, members: dict[str, ZipInfo], index: Index) -> None:
     incoming = folder / f"incoming.{INDEX_NAME}"
     index_bytes = marshal.dumps(index)
     try:
         for files in index.values():
             for file, size in files:
-                _place(folder / file, size, partial(archive.open, _PREFIX + file), incoming)
+                _place(folder / file, size, partial(archive.open, members[file]), incoming)
         _place(folder / INDEX_NAME, len(index_bytes), partial(BytesIO, index_bytes), incoming)
     except OSError:
         if not any(folder.glob("modules.*")):  # nobody runs from here, so give a full quota its room back

@@ -58,7 +58,7 @@ def url_of(project):
     return f"git+{project.as_uri()}"
 
 
-@pytest.mark.parametrize(("source_of", "version"), [(wheel_of, "3.13"), (sdist_of, "3.10"), (url_of, "3.12")])
+@pytest.mark.parametrize(("source_of", "version"), [(wheel_of, "3.15"), (sdist_of, "3.10"), (url_of, "3.14")])
 def test_pip_gives_the_command_the_module_and_the_library(tmp_path, source_of, version):
     project = copy_project(tmp_path / "project")
     run(find_python(version) or sys.executable, "-m", "venv", "fresh", cwd=tmp_path)
@@ -83,6 +83,7 @@ def test_a_fresh_copy_builds_the_same_file(tmp_path, bundle):
 
 @pytest.mark.parametrize("cpu", build.CPUS)
 def test_the_pinned_wheels_exist_for(cpu):
-    names = [wheel.name for wheel in build.download_wheels(cpu)]
     for version in build.PYTHON_VERSIONS:
+        names = [wheel.name for wheel in build.download_wheels(cpu, version)]
+        assert len(names) == len(build.pins_for(version))
         assert any(f"cp{version.replace('.', '')}" in name and cpu in name for name in names)

@@ -15,9 +15,9 @@ def bundle(tmp_path_factory):
     return shutil.copy(REPOSITORY / "t4tool.pyz", tmp_path_factory.mktemp("bundle"))
 
 
-@pytest.fixture(params=PYTHON_VERSIONS)
+@pytest.fixture(params=["3.10", "3.11", "3.13", PYTHON_VERSIONS[-1]])
 def node(request, tmp_path, bundle):
-    """A node with each Python version in turn."""
+    """A node with each of some Python versions in turn. A test may ask for all, as an indirect parameter."""
     python = find_python(request.param) or pytest.skip(f"needs Python {request.param}")
     yield Node(tmp_path, python, bundle)
     shutil.rmtree(tmp_path, ignore_errors=True)  # the caches would add up to gigabytes

@@ -12,6 +12,7 @@ from zipfile import ZipFile
 import pytest
 
 from t4tool.version import __version__
+from tests.conftest import REPOSITORY
 
 CACHE_NAME = f"t4tool-{os.geteuid()}"
 NEWER_VERSION = "99.0.0"
@@ -31,9 +32,13 @@ except SystemExit as end:
 
 @functools.cache
 def find_python(version):
-    """An interpreter of this version from pyenv or PATH, or None."""
+    """An interpreter of this version from `make pythons`, pyenv or PATH, or None."""
     pyenv = Path(os.environ.get("PYENV_ROOT", "~/.pyenv")).expanduser()
-    candidates = *pyenv.glob(f"versions/{version}.*[0-9]/bin/python"), shutil.which(f"python{version}")
+    candidates = (
+        *REPOSITORY.glob(f"build/pythons/{version}/bin/python"),
+        *pyenv.glob(f"versions/{version}.*[0-9]/bin/python"),
+        shutil.which(f"python{version}"),
+    )
     for candidate in filter(None, candidates):
         found = subprocess.run([candidate, "-Sc", "import sys; print(sys.executable)"], capture_output=True)
         if found.returncode == 0:

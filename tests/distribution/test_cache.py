@@ -58,6 +58,8 @@ def test_pythons_that_share_a_cache_each_load_their_own_modules(one_node):
     pythons = list(filter(None, map(find_python, PYTHON_VERSIONS)))
     for python in pythons * 2:
         assert "LIDAR_CONCAT" in succeeds(one_node.spawn(python, one_node.bundle, "info", "scene"))
+    for one_node.python in pythons[0], pythons[-1]:
+        succeeds(one_node.start_script("import numpy"))
     assert len(one_node.cached("modules.*")) == len(pythons)
 
 

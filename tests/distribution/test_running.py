@@ -8,11 +8,13 @@ from pathlib import Path
 
 import pytest
 
+from build import PYTHON_VERSIONS
 from t4tool.cli.main import COMMANDS
 from t4tool.version import __version__
 from tests.channels import frame, make_channel, name_of, snapshot
 from tests.distribution.nodes import (
     NEWER_VERSION,
+    compile_library,
     edit_header,
     find_python,
     make_newer_build,
@@ -30,6 +32,7 @@ assert "50%" in tqdm.tqdm.format_meter(1, 2, 1.0)
 """
 
 
+@pytest.mark.parametrize("node", PYTHON_VERSIONS, indirect=True)
 def test_every_command_runs_with_nothing_installed(node):
     root = make_dataset(node.folder / "scene")
     frames = snapshot(root / "data/LIDAR_CONCAT")
@@ -124,10 +127,34 @@ def test_jobs_start_while_the_file_is_being_replaced(node):
         assert succeeds(job).split()[1] in (__version__, NEWER_VERSION)
 
 
-@pytest.mark.parametrize("version", ["2.7", "3.6", "3.7", "3.8", "3.9", "3.14"])
+@pytest.mark.parametrize("version", ["2.7", "3.6", "3.7", "3.8", "3.9"])
 def test_another_python_gets_one_line(bundle, version):
     python = find_python(version) or pytest.skip(f"needs Python {version}")
-    refuses(start(python, bundle, "--version"), rf"needs CPython 3\.10 to 3\.13 .* not CPython {version} ")
+    refuses(start(python, bundle, "--version"), rf"needs CPython 3\.10 to 3\.15 .* not CPython {version} ")
+
+
+def test_a_python_newer_than_the_file_gets_one_line(bundle, tmp_path):
+    older = Path(shutil.copy(bundle, tmp_path))
+    edit_header(older, rb" 3\.1(\d):", rb" 2.1\1:")
+    refuses(start(sys.executable, older, "--version"), r"needs CPython 2\.10 to 2\.15 .*`python2\.15 ")
+
+
+def test_a_free_threaded_python_gets_one_line(bundle):
+    python = find_python("3.14t") or pytest.skip("needs Python 3.14t")
+    refuses(start(python, bundle, "--version"), r"not free-threaded CPython 3\.14 .* use a standard build")
+
+
+def test_each_python_needs_its_own_glibc(node):
+    source = """
+    #include <string.h>
+    size_t confstr(int name, char *text, size_t size) { return strlen(strcpy(text, "glibc 2.17")) + 1; }
+    """
+    compile_library(source, node.folder / "old.so")
+    node.environment["LD_PRELOAD"] = str(node.folder / "old.so")
+    if succeeds(node.spawn(node.python, "-V")) < "Python 3.14":
+        node.check_start()
+    else:
+        refuses(node.start("--version"), r"needs glibc 2\.27 .* not glibc 2\.17; run it as `python3\.13 ")
 
 
 def test_another_cpu_gets_one_line(bundle, tmp_path):
