@@ -114,6 +114,10 @@ class Assets:
 
     def _walk(self, path: str, above: tuple[str, ...], skipped: set[str]) -> Iterator[tuple[str, int]]:
         """Make the folders at and below `path`, and yield the files with their sizes. Links are followed."""
+        with suppress(OSError):  # one call settles nearly all paths; the steps below explain a failure
+            if stat.S_ISREG((status := os.stat(f"{self._root}/{path}")).st_mode):
+                yield path, status.st_size
+                return
         source = self._root / path
         if not is_folder(source):
             if source.is_symlink() and not source.exists():
@@ -146,10 +150,10 @@ class Assets:
     @contextmanager
     def _unless_deleted(self, path: str) -> Iterator[None]:
         """`t4tool delete` may be at work on a packed channel."""
-        source = self._root / path
         try:
             yield
         except OSError as error:
+            source = self._root / path
             is_gone = error.errno in VANISHED and error.filename == str(source)
             channel = Channel(source.parent if is_frame_file(source.name) else source)
             if not is_gone or not channel.leads_to_pack():

@@ -73,11 +73,10 @@ def export_dataset(
     # Before the tables are read, so that an export is never taken for that of a later state.
     origin = origin_note(root, files) if target else ""
     with collector_paused():
-        tables, manifest, placeholders = (_upgrade if dataset.has_manifest else _convert)(
-            dataset, identity, notes
-        )
-        for sentence in [] if target and files == "copy" else pack_notes(root, tables["sample_data"]):
-            notes.add(sentence)
+        convert = _upgrade if dataset.has_manifest else _convert
+        tables, manifest, placeholders = convert(dataset, identity, notes)
+        if not (target and files == "copy"):
+            notes.add(*pack_notes(root, tables["sample_data"]))
         if n_changed := _rechain_frames(tables):
             notes.add(
                 f"Each channel's next and prev follow time, which changed {counted(n_changed, 'frame')}."
@@ -85,30 +84,22 @@ def export_dataset(
         listed = {table: rows for table, rows in tables.items() if rows or table in REQUIRED_TABLES_1_0}
         if target:
             with staged(target) as staging:
-                manifest["tables"] = _write_tables(listed, staging, target)
-                stated, manifest["assets"] = (
-                    manifest["assets"],
-                    _add_files(root, tables, staging, target, files, jobs, notes),
-                )
-                _require_unchanged(root, stated, manifest["assets"])
-                manifest["migration_notes"] = list(
-                    dict.fromkeys([*manifest["migration_notes"], origin, *notes.sentences])
-                )
-                assets.write_file(
-                    staging / "manifest.json", target / "manifest.json", jsontext.encode(manifest)
-                )
-        summary = Summary(
-            {table: len(listed[table]) for table in listed}, placeholders, list(notes.sentences)
-        )
+                entries = _write_tables(listed, staging, target)
+                found = _add_files(root, tables, staging, target, files, jobs, notes)
+                _require_unchanged(root, manifest["assets"], found)
+                all_notes = dict.fromkeys([*manifest["migration_notes"], origin, *notes.sentences])
+                manifest |= {"tables": entries, "assets": found, "migration_notes": list(all_notes)}
+                content = jsontext.encode(manifest)
+                assets.write_file(staging / "manifest.json", target / "manifest.json", content)
+        n_rows = {table: len(listed[table]) for table in listed}
         del tables, listed  # or the collector's first run would go through them all
-    return summary
+    return Summary(n_rows, placeholders, list(notes.sentences))
 
 
 def _convert(dataset: Dataset, identity: Identity, notes: Notes) -> _Converted:
     converter = V0Converter(dataset)
     tables = converter.convert_and_validate()
-    for sentence in converter.table_notes:
-        notes.add(sentence)
+    notes.add(*converter.table_notes)
     return _Converted(tables, new_manifest(dataset.root, identity, tables), converter.placeholders(tables))
 
 

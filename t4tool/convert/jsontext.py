@@ -7,7 +7,6 @@ conversion. So this has the C encoder write whole columns, and puts its output i
 import json
 from collections.abc import Iterator
 from operator import itemgetter
-from types import NoneType
 
 from t4tool.schema.value_types import Column, flatten
 
@@ -34,8 +33,6 @@ def _utf8(text: str) -> bytes:
 def _texts(values: Column, newline: str) -> list[str]:
     """Return each value's JSON, where `newline` starts a line at the value's own depth."""
     types = set(map(type, values))
-    if types == {NoneType}:
-        return ["null"] * len(values)
     if types.isdisjoint((list, dict)):
         return _one_a_line(values)[1:-1].split("\n") if values else []
     shapes: Column
@@ -56,6 +53,18 @@ def _texts(values: Column, newline: str) -> list[str]:
     if type(first) is list:
         items, layout = iter(_texts(flatten(values), inner)), ",".join([f"{inner}%s"] * len(first))
         return list(map(f"[{layout}{newline}]".__mod__, zip(*[items] * len(first), strict=True)))
-    layout = ",".join(f"{inner}{key.replace('%', '%%')}: %s" for key in _texts(list(first), inner))
-    columns = [_texts(list(map(itemgetter(key), values)), inner) for key in first]
-    return list(map(f"{{{layout}{newline}}}".__mod__, zip(*columns, strict=True)))
+    parts, columns = [], []
+    for key, key_text in zip(first, _texts(list(first), inner), strict=True):
+        column, part = list(map(itemgetter(key), values)), f"{inner}{key_text}: "
+        # Many columns hold one value throughout. Only null and text count, since 1 == 1.0 == True.
+        if (
+            isinstance(column[0], str | None)
+            and column[-1] == column[0]
+            and column.count(column[0]) == len(column)
+        ):
+            parts.append((part + _one_a_line(column[0])).replace("%", "%%"))
+        else:
+            parts.append(part.replace("%", "%%") + "%s")
+            columns.append(_texts(column, inner))
+    layout = f"{{{','.join(parts)}{newline}}}"
+    return list(map(layout.__mod__, zip(*columns, strict=True))) if columns else [layout % ()] * len(values)

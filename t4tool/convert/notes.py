@@ -12,8 +12,8 @@ class Notes:
     def __init__(self) -> None:
         self.sentences: dict[str, None] = {}
 
-    def add(self, sentence: str) -> None:
-        self.sentences[sentence] = None
+    def add(self, *sentences: str) -> None:
+        self.sentences |= dict.fromkeys(sentences)
 
     def about(self, names: Collection[str], sentence: str) -> None:
         """If there are any `names`, add the sentence with the first few of them in the place of `{}`."""

@@ -1,7 +1,7 @@
 """The 0.x dataset under conversion: its checked tables, and the notes and errors that concern it."""
 
 from datetime import datetime, timedelta, timezone
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import repeat
 from pathlib import Path
 
@@ -26,6 +26,11 @@ _NOT_CARRIED_OVER = {
     ("map", "log_tokens"),
     ("sample_annotation", "visibility_token"),
     ("traffic_light", "instance_token"),
+}
+_REFUSED_IF_DANGLING = {
+    ("sample_data", "calibrated_sensor_token"),
+    *(("sample_annotation", field) for field in ("sample_token", "instance_token")),
+    *(("object_ann", field) for field in ("sample_data_token", "category_token")),
 }
 
 
@@ -74,11 +79,11 @@ class Source:
     @cached_property
     def dangling_token_notes(self) -> list[str]:
         """Notes on the tokens that name no record, but are carried over because no loader follows them."""
-        notes, tokens = Notes(), {table: tokens_of(self[table]) for table in TABLES_0X}
+        notes, tokens = Notes(), cache(lambda table: tokens_of(self[table]))
         for reference in references(TABLES_0X):
-            table, field, targets = reference
-            if (table, field) not in _NOT_CARRIED_OVER:
-                known = tokens[targets[0]].union(*map(tokens.__getitem__, targets[1:]))
+            table, field, (target, *_) = reference  # only those that are not carried over have several
+            if self[table] and (table, field) not in _NOT_CARRIED_OVER | _REFUSED_IF_DANGLING:
+                known = tokens(target)
                 rows = {f.row: self[table][f.row or 0] for f in dangling(reference, self[table], known)}
                 notes.about_rows(table, rows.values(), f"{field} leads nowhere in {{}}.")
         return list(notes.sentences)
