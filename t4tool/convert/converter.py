@@ -157,7 +157,8 @@ class V0Converter:
 
     @cached_property
     def _samples(self) -> Samples:
-        return frames.make_samples(self._source, self._frames)
+        with collector_paused():
+            return frames.make_samples(self._source, self._frames)
 
     @cached_property
     def _maps(self) -> list[Row]:

@@ -3,6 +3,7 @@
 import base64
 import json
 import shutil
+import subprocess
 import sys
 
 import numpy as np
@@ -92,6 +93,24 @@ def library_row(name, root, rounds):
     return [name, megabytes(root), parsing, converting / parsing, loading / parsing]
 
 
+def files_row(root, out, files):
+    """Time an export on one core and on all."""
+    command = harness.t4tool("convert-v0", root, "--out", out, "--files", files)
+
+    def clear():
+        shutil.rmtree(out, ignore_errors=True)
+
+    trials = {
+        "one": harness.process([*command, "-j", "1"], before=clear),
+        "all": harness.process(command, before=clear),
+    }
+    one, every = harness.alternate(trials, 3).values()
+    size = sum(
+        path.stat().st_size for path in out.rglob("*") if path.is_file()
+    )  # follows no links to folders
+    return [files, size / 1e6, one.seconds, every.seconds, one.seconds / every.seconds]
+
+
 def main(workdir):
     def scene(name, frames, boxes):
         return harness.make_scene(workdir / name, "--frames", frames, "--boxes", boxes, "--keep", 50)
@@ -130,4 +149,11 @@ def main(workdir):
         "load_dataset() on a 1.0 export",
         ["Scene", "Tables, MB", "Parsing, s", "Loading, s", "Ratio"],
         [["60,000 boxes", megabytes(out), parsing, loading, loading / parsing]],
+    )
+    packed = harness.make_scene(workdir / "packed", "--frames", 40)
+    subprocess.run(harness.t4tool("pack", packed, "--delete-loose", "--min-age", "0", "-q"), check=True)
+    harness.table(
+        "convert-v0 on a packed scene of 40 full frames, with every file hashed",
+        ["--files", "Export, MB", "One core, s", "All cores, s", "Gain"],
+        [files_row(packed, out, files) for files in ("link", "packed", "copy")],
     )
