@@ -4,6 +4,7 @@ A thread that waits for frames works on them itself. So channels and their frame
 without deadlock, and it stays busy on one large channel as on many small ones.
 """
 
+import errno
 import math
 import os
 import signal
@@ -56,7 +57,7 @@ def start_thread(call: Callable[[], object]) -> None:
     try:
         threading.Thread(target=call, daemon=True).start()
     except RuntimeError:
-        raise OSError("cannot start a thread; lower -j, or raise the limit on processes or memory") from None
+        raise OSError(errno.EAGAIN, "cannot start a thread") from None
 
 
 class Progress(Protocol):

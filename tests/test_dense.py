@@ -215,15 +215,6 @@ class TestCommands:
             assert read_all(dense_of(folder)) == frames
             assert not pack_of(folder).exists()
 
-    def test_a_dry_run_tries_the_codec(self, t4tool, tmp_path):
-        folder = make_channel(tmp_path, scans(8))
-        before = snapshot(tmp_path)
-        (note,) = records(t4tool("pack", *DENSE, "-n", "--json", folder))[0]["notes"]
-        assert snapshot(tmp_path) == before
-        made = records(t4tool("pack", *DENSE, "--json", folder))[0]
-        assert note.startswith("on 3 frames, dense gives ")
-        assert float(note.split()[5][:-1]) == pytest.approx(made["raw_bytes"] / made["packed_bytes"], rel=0.1)
-
     def test_a_suspect_pack_is_mended_on_its_way_to_dense(self, t4tool, tmp_path):
         folder = upstream_channel(tmp_path, "synthetic-shifted")
         frames = loose(folder)

@@ -13,7 +13,9 @@ from tests.synthetic import make_dataset
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 
 
-@pytest.mark.parametrize("page", ["commands.md", "dense.md", "format.md", "library.md"])
+@pytest.mark.parametrize(
+    "page", ["commands.md", "dense.md", "format.md", "library.md", "monitoring.md", "planning.md"]
+)
 def test_the_examples_run(tmp_path, page):
     make_dataset(tmp_path / "scene")
     examples = re.findall(

@@ -5,8 +5,10 @@ almost at once. Any other may belong to a copy that has stalled, so it stays for
 gives `min_age` and so says that copying is over. Age goes by ctime, since a copy can preserve mtime.
 """
 
+import time
 from collections.abc import Collection
 from contextlib import suppress
+from functools import lru_cache
 
 from t4tool.channel.link_counts import changed_at_ns
 from t4tool.channel.states import FrameStates
@@ -18,6 +20,7 @@ from t4tool.storage.writers import files_being_written
 
 PROVEN_MIN_AGE = 10
 UNPROVEN_MIN_AGE = 24 * 3600
+_DRY_RUN_SCAN_SECONDS = 2
 
 
 def require_age(survey: Survey, now: float, min_age: float) -> None:
@@ -29,12 +32,14 @@ def require_age(survey: Survey, now: float, min_age: float) -> None:
                 f"{survey.channel.folder / name}: changed {max(age, 0):.0f} s ago, within "
                 f"--min-age {min_age:g}, so it may still be being written",
                 retry_after=min_age - age,
+                code="too_young",
+                frames=[n for n in survey.loose if _youngest(survey, [n], now)[0] < min_age],
             )
 
 
-def unfinished_frames(survey: Survey, width: int | None = None) -> set[str]:
+def unfinished_frames(survey: Survey, width: int | None = None, *, dry_run: bool = False) -> set[str]:
     """Name the loose frames that are open for writing here, or shorter than their metainfo says."""
-    unfinished = set(_open_for_writing(survey))
+    unfinished = set(_open_for_writing(survey, dry_run))
     for name in survey.loose:
         with suppress(DataError):  # a broken table or metainfo file stops deleting, but not packing
             if survey.loose_size(name) < (_stated_bytes(survey, name, width) or 0):
@@ -50,7 +55,11 @@ def unfinished_error(survey: Survey, names: Collection[str], now: float, min_age
     size, stated = survey.loose_size(name), _stated_bytes(survey, name) or 0
     if name in writers or size >= stated:
         writer = f"process {writers[name]}" if name in writers else "a process"
-        return BusyError(f"{folder / name}: unfinished{others}, since {writer} has it open for writing")
+        return BusyError(
+            f"{folder / name}: unfinished{others}, since {writer} has it open for writing",
+            code="being_written",
+            frames=names,
+        )
     point = 4 * (survey.listing.stated_width() or _usual_width(survey))
     cause = (
         f"{folder / name}: incomplete{others}, with {size // point:,} of the {stated // point:,} points "
@@ -58,8 +67,13 @@ def unfinished_error(survey: Survey, names: Collection[str], now: float, min_age
     )
     patience = UNPROVEN_MIN_AGE if min_age is None else min_age
     if age < patience:
-        return BusyError(f"{cause}; let the copy finish, or copy the frame again", patience - age)
-    return DataError(f"{cause}; copy the frame again")
+        return BusyError(
+            f"{cause}; let the copy finish, or copy the frame again",
+            patience - age,
+            code="being_written",
+            frames=names,
+        )
+    return DataError(f"{cause}; copy the frame again", code="incomplete_frames", frames=names)
 
 
 def require_whole(states: FrameStates, now: float, min_age: float | None) -> None:
@@ -82,11 +96,25 @@ def require_whole(states: FrameStates, now: float, min_age: float | None) -> Non
             f"{survey.channel.folder / name}: {doubt}, so its copy may have stalled, and the loose frames "
             "stay until it is a day old; if copying is over, say so with --min-age, such as --min-age 0",
             retry_after=UNPROVEN_MIN_AGE - age,
+            code="unproven_frames",
+            frames=unproven,
         )
 
 
-def _open_for_writing(survey: Survey) -> dict[str, int]:
-    writers = files_being_written(FRAME_SUFFIX) if survey.loose else {}
+@lru_cache(1)
+def _writers_in(period: int) -> dict[int, int]:
+    return files_being_written(FRAME_SUFFIX)
+
+
+def _open_for_writing(survey: Survey, dry_run: bool = False) -> dict[str, int]:
+    if not survey.loose:
+        return {}
+    # Looking at every process costs more than all else that a dry run does for a channel.
+    writers = (
+        _writers_in(int(time.monotonic() / _DRY_RUN_SCAN_SECONDS))
+        if dry_run
+        else files_being_written(FRAME_SUFFIX)
+    )
     return {name: writers[status.st_ino] for name, status in survey.loose.items() if status.st_ino in writers}
 
 

@@ -24,6 +24,7 @@ from t4tool.channel.survey import Survey, changed
 from t4tool.channel.width import corrected_width, width_conflict
 from t4tool.channel.work import Result, Work, vanishing_is_busy, working_on
 from t4tool.dataset.channel import Channel
+from t4tool.dataset.keep_file import find_keep_file
 from t4tool.errors import BusyError, DataError
 from t4tool.pack.file import PackFile
 from t4tool.storage.moving import move, remove_if_empty, require_writable, unlink
@@ -39,11 +40,15 @@ def has_deletable(survey: Survey) -> bool:
     return bool(survey.loose or is_left_over)
 
 
+def kept_loose(keep_file: Path) -> Result:
+    return Result("skip", detail=f"kept loose by {keep_file}", kept_by=keep_file)
+
+
 def delete_channel(
     channel: Channel, workers: Workers, *, min_age: float | None = None, dry_run: bool = False
 ) -> Iterator[Result]:
     def has_work(survey: Survey) -> object:
-        return survey.pack and has_deletable(survey)
+        return survey.pack and has_deletable(survey) and not survey.keep_file
 
     with (
         advising_on_a_full_disk(channel, workers, min_age),
@@ -51,8 +56,13 @@ def delete_channel(
     ):
         if not has_deletable(work.survey):
             yield Result("skip", detail="no loose frames")
+        elif work.survey.keep_file:
+            yield kept_loose(work.survey.keep_file)
         elif not work.survey.pack:
-            raise DataError(f"{channel.folder}: has no pack, so nothing was deleted; run `t4tool pack` first")
+            raise DataError(
+                f"{channel.folder}: has no pack, so nothing was deleted; run `t4tool pack` first",
+                code="no_pack",
+            )
         elif (yield from merge_pair(work)):
             yield delete_loose(work, min_age)
 
@@ -69,7 +79,9 @@ def delete_loose(work: Work, min_age: float | None, planned: FrameStates | None 
             if work.lock:
                 take_over_access(survey)
         except DataError as error:
-            raise type(error)(f"{error} (nothing was deleted)") from None
+            raise error.adding("(nothing was deleted)") from None
+    if work.lock and (keep_file := find_keep_file(work.channel)):  # made during the comparison
+        return kept_loose(keep_file)
     raw_bytes = sum(map(survey.loose_size, survey.loose))
     freed_bytes, notes = _delete_frames(work) if work.lock else freeable_bytes(survey), []
     if freed_bytes < raw_bytes:
@@ -91,7 +103,7 @@ def _require_safe_to_delete(work: Work, min_age: float | None, planned: FrameSta
     require_writable(work.channel.folder)
     if not states:
         states = FrameStates(survey, work.workers, decode_all=True, unfinished=unfinished_frames(survey))
-        states.require_agreement()
+        states.require_agreement(also=(State.ONLY_LOOSE, State.GROWN))
         if unfinished := states.named(State.UNFINISHED):
             raise unfinished_error(survey, unfinished, work.now(), min_age)
         states.require_none(State.ONLY_LOOSE, State.GROWN)
@@ -113,7 +125,7 @@ def advising_on_a_full_disk(channel: Channel, workers: Workers, min_age: float |
             suppress(OSError, DataError, BusyError),
             closing(Work(partial(Survey, channel), workers)) as work,
         ):
-            if work.survey.pack and work.survey.loose:
+            if work.survey.pack and work.survey.loose and not work.survey.keep_file:
                 _require_safe_to_delete(work, min_age)
                 for pack in work.survey.files:
                     sync_existing(pack.file)
@@ -150,7 +162,7 @@ def _delete_frames(work: Work) -> int:
                 f"({len(freed):,} of {len(survey.loose):,} frames were deleted, and are safe in the pack)"
             )
             if isinstance(error, BusyError):
-                raise BusyError(f"{error} {progress}") from None
+                raise error.adding(progress) from None
             error.strerror = f"{error.strerror} {progress}"
         raise
     return sum(freed)

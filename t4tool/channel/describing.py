@@ -27,13 +27,17 @@ class Info(NamedTuple):
     encoding: str | None
     generator: str | None
     locked: bool
+    kept_by: str | None  # the file that has the loose frames kept
 
 
 def describe_channel(channel: Channel) -> Info:
     with Survey(channel, open_from_cache, only_reading=True) as survey:
         pack, entries, state = survey.pack, survey.packed.values(), _state(survey)
+        keep_file = survey.keep_file if survey.loose else None
         can_delete = state == "both" and not (
-            survey.links or any(map(is_link, [channel.folder, *(file.path for file in survey.files)]))
+            keep_file
+            or survey.links
+            or any(map(is_link, [channel.folder, *(file.path for file in survey.files)]))
         )
         return Info(
             state=state,
@@ -51,6 +55,7 @@ def describe_channel(channel: Channel) -> Info:
             encoding=pack.index.encoding if pack else None,
             generator=pack.index.generator if pack else None,
             locked=is_locked(channel),
+            kept_by=str(keep_file) if keep_file else None,
         )
 
 

@@ -26,18 +26,22 @@ def require_deletable(work: Work) -> None:
     if is_link(folder):
         raise DataError(
             f"{folder}: a link, and others may read the frames where they really lie; if the pack is all "
-            "that this dataset needs, remove the link yourself"
+            "that this dataset needs, remove the link yourself",
+            code="link",
         )
     if survey.links:
         raise DataError(
             f"{folder}: {some(survey.links)}: a link, and t4tool deletes only real frames; if the pack is "
-            "all that this dataset needs, remove the links yourself"
+            "all that this dataset needs, remove the links yourself",
+            code="link",
+            frames=survey.links,
         )
     require_one_file_system(work.channel)
     for link in _links_from_other_versions(work.channel):
         raise DataError(
             f"{folder}: another version reads these frames through the link {link}; give that version "
-            "its own frames or pack, and remove the link"
+            "its own frames or pack, and remove the link",
+            code="link",
         )
     _require_no_upstream_packer(work)
 
@@ -47,7 +51,8 @@ def require_no_links(packs: Iterable[PackFile]) -> None:
         if is_link(pack.path):
             raise DataError(
                 f"{pack.path}: a link, and t4tool neither replaces one nor deletes frames on the strength "
-                "of one; put the pack itself here"
+                "of one; put the pack itself here",
+                code="link",
             )
 
 
@@ -59,7 +64,8 @@ def require_removable(channel: Channel, pack: PackFile) -> None:
             if target_of(link) == real:
                 raise DataError(
                     f"{pack.path}: another version reads this pack through the link {link}; give that "
-                    "version its own pack, and remove the link"
+                    "version its own pack, and remove the link",
+                    code="link",
                 )
 
 
@@ -112,4 +118,5 @@ def _require_no_upstream_packer(work: Work) -> None:
                     f"{pack.parent / name}: t4-devkit's t4pack may be writing this; if it is not running, "
                     "remove the file or let it get an hour old",
                     retry_after=0 if age < STALE_SECONDS else _UPSTREAM_SECONDS - age,
+                    code="in_use",
                 )

@@ -49,7 +49,9 @@ def is_locked(channel: Channel) -> bool:
     except FileNotFoundError:
         return False
     if not stat.S_ISDIR(mode):
-        raise DataError(f"{channel.lock_folder}: not a folder, so not t4tool's lock; move it aside")
+        raise DataError(
+            f"{channel.lock_folder}: not a folder, so not t4tool's lock; move it aside", code="in_the_way"
+        )
     return True
 
 
@@ -220,7 +222,10 @@ def _clear(owner: Path, channel: Channel) -> bool:
                 return False
     others = {name for name in names if not name.startswith(_STILL_OPEN)}
     if strangers := others.difference(temporaries, packs, frames):
-        raise DataError(f"{owner}: holds {some(strangers)}, which t4tool did not put there; move that away")
+        raise DataError(
+            f"{owner}: holds {some(strangers)}, which t4tool did not put there; move that away",
+            code="in_the_way",
+        )
     if not is_coherent(channel.folder.parent):
         for name in os.listdir(channel.folder.parent):
             if name.startswith(_outgoing_prefix(owner)):
@@ -240,7 +245,8 @@ def _settle(pack: AsidePack, channel: Channel) -> bool:
             if pack.is_needed(channel):
                 raise DataError(
                     f"{pack.home}: another program wrote this while t4tool was replacing the channel's pack, "
-                    "which is safe in the lock; move this file to another folder and run `t4tool pack`"
+                    "which is safe in the lock; move this file to another folder and run `t4tool pack`",
+                    code="packs_disagree",
                 )
         sync_folder(pack.home.parent)  # whoever put the successor there may have died before syncing
         if is_coherent(pack.home.parent):
@@ -260,7 +266,7 @@ def _require_stale(owner: Path, now: float) -> None:
     try:
         status = os.lstat(owner)
         if not stat.S_ISDIR(status.st_mode):
-            raise DataError(f"{owner}: t4tool did not put this in its lock; move it away")
+            raise DataError(f"{owner}: t4tool did not put this in its lock; move it away", code="in_the_way")
         with suppress(PermissionError):
             status = fresh_status(owner, os.O_DIRECTORY | os.O_NOFOLLOW)
     except FileNotFoundError:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from t4tool.channel.arrival import PROVEN_MIN_AGE, require_age, unfinished_error, unfinished_frames
-from t4tool.channel.deleting import advising_on_a_full_disk, delete_loose, has_deletable
+from t4tool.channel.deleting import advising_on_a_full_disk, delete_loose, has_deletable, kept_loose
 from t4tool.channel.merging import merge_pair
 from t4tool.channel.rewriting import Plan, carry_out, layout_for
 from t4tool.channel.states import FrameStates, State
@@ -48,7 +48,7 @@ def _has_work(options: PackOptions, survey: Survey) -> object:
         survey.not_in_pack
         or survey.of_other_size
         or (survey.loose and (options.overwrite or len(survey.files) > 1))
-        or (options.delete_loose and has_deletable(survey))
+        or (options.delete_loose and has_deletable(survey) and not survey.keep_file)
         or (chosen and any(file.index.format != chosen.format for file in survey.files))
     )
 
@@ -64,6 +64,12 @@ def _try_to_pack(
         if not work.survey.loose and not has_work(work.survey):
             yield _nothing_to_add(work.survey)
             return True
+        keep_file = work.survey.keep_file if options.delete_loose and has_deletable(work.survey) else None
+        if keep_file:
+            if not has_work(work.survey):  # so that a kept scene is not read again every night
+                yield kept_loose(keep_file)
+                return True
+            options = options._replace(delete_loose=False)
         default_age = PROVEN_MIN_AGE if options.delete_loose else 0
         require_age(work.survey, work.now(), default_age if options.min_age is None else options.min_age)
         if (yield from merge_pair(work)):
@@ -73,6 +79,8 @@ def _try_to_pack(
             if (width or states.named(State.GROWN)) and not (work.lock or options.dry_run):
                 return False
             yield from _pack(work, states, options)
+        if keep_file:
+            yield kept_loose(keep_file)
         return True
 
 
@@ -88,7 +96,7 @@ def _width_to_rebuild_with(states: FrameStates, options: PackOptions) -> int | N
 def _frame_states(survey: Survey, workers: Workers, options: PackOptions) -> FrameStates:
     # Deleting needs the whole pack decoded. If frames are to be added, it is the new pack that counts.
     decode_all = options.delete_loose and bool(survey.loose) and (options.dry_run or not survey.not_in_pack)
-    unfinished = unfinished_frames(survey, options.num_pts_feats)
+    unfinished = unfinished_frames(survey, options.num_pts_feats, dry_run=options.dry_run)
     return FrameStates(survey, workers, decode_all=decode_all, unfinished=unfinished)
 
 
@@ -131,7 +139,9 @@ def _add(work: Work, states: FrameStates, options: PackOptions) -> Result | None
         raise DataError(
             f"{old.path}: holds {old.index.width} columns, so frames of {width} cannot join it; correct the "
             "metainfo or --num-pts-feats or, if the pack's width is wrong, run `t4tool unpack` and then "
-            "`t4tool pack --overwrite`"
+            "`t4tool pack --overwrite`",
+            code="wrong_width",
+            frames=added,
         )
     layout = layout_for(survey, width)
     # An empty frame has the same blob whatever its width.
@@ -170,14 +180,18 @@ def _rebuild(work: Work, old: PackFile, states: FrameStates, options: PackOption
         if lost := survey.packed.keys() - {name for packed, _ in groups for name in packed}:
             raise DataError(
                 f"{old.path}: --overwrite would lose {some(lost)} of this suspect pack, which no loose "
-                "file matches; mend the names with `t4tool repack`, then run `t4tool unpack`"
+                "file matches; mend the names with `t4tool repack`, then run `t4tool unpack`",
+                code="would_lose_frames",
+                frames=lost,
             )
         notes = ["the frames of this suspect pack now have their real names"]
     else:
         if lost := set(states.named(State.ONLY_PACKED)):
             raise DataError(
                 f"{old.path}: --overwrite would lose {some(lost)}, with no loose file to rebuild from; "
-                "run `t4tool unpack` first, or re-encode with `t4tool repack`"
+                "run `t4tool unpack` first, or re-encode with `t4tool repack`",
+                code="would_lose_frames",
+                frames=lost,
             )
         states.require_none(State.CUT)
         notes = [f"the content of {name} changes" for name in states.named(State.GROWN, State.DIFFERENT)]

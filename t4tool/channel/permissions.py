@@ -50,10 +50,12 @@ def _access_for_pack(survey: Survey, joining: Collection[str], frames: _FrameAcc
     if not later or frames.common_to(later).admits_readers_of(current):
         return current
     if survey.only_packed:
-        name = next((n for n in later if not frames.common_to([n]).admits_readers_of(current)), later[0])
+        closed = [name for name in later if not frames.common_to([name]).admits_readers_of(current)] or later
         raise DataError(
-            f"{survey.channel.folder / name}: closed to people who can read {survey.files[0].path.name}; "
-            "give the frames and the pack the same group and mode"
+            f"{survey.channel.folder / closed[0]}: closed to people who can read "
+            f"{survey.files[0].path.name}; give the frames and the pack the same group and mode",
+            code="access_differs",
+            frames=closed,
         )
     return frames.common_to({*joining, *survey.packed})
 
@@ -70,7 +72,8 @@ def take_over_access(survey: Survey) -> None:
         if survey.only_packed:  # opening the pack up would expose those
             raise DataError(
                 f"{pack.path}: closed to people who can read the loose frames; give the frames and the "
-                "pack the same group and mode"
+                "pack the same group and mode",
+                code="access_differs",
             )
         wanted = frames.common_to(survey.loose)
     if wanted != current:
@@ -80,5 +83,6 @@ def take_over_access(survey: Survey) -> None:
         if not (granted.admits_readers_of(wanted) and wanted.admits_readers_of(granted)):
             raise DataError(
                 f"{pack.path}: not readable by the same people as the loose frames; give it their group "
-                "and mode, or run this as its owner"
+                "and mode, or run this as its owner",
+                code="access_differs",
             )

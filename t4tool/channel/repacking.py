@@ -124,5 +124,6 @@ def _ranked_names(pack: PackFile, listing: ChannelListing) -> list[str]:
 def _refusal(pack: PackFile, cause: str) -> DataError:
     return DataError(
         f"{pack.path}: its names cannot be mended safely: {cause}; restore the loose frames and run "
-        "`t4tool repack` again, or get the frames under their numbers with `t4tool unpack --out`"
+        "`t4tool repack` again, or get the frames under their numbers with `t4tool unpack --out`",
+        code="suspect_pack",
     )

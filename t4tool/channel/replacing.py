@@ -65,4 +65,6 @@ def _replace(new: Path, target: Path, inspected: os.stat_result) -> None:
     except PermissionError:
         if exists_afresh(target):
             raise
-        raise BusyError(f"{target}: could not be replaced, since another program has it open") from None
+        raise BusyError(
+            f"{target}: could not be replaced, since another program has it open", code="in_use"
+        ) from None

@@ -1,11 +1,12 @@
 """Carrying out a plan for a new pack: write, sync, check, put in place, sync the folder."""
 
-import math
+import os
 from collections.abc import Mapping, Sequence, Set
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from t4tool.channel.estimating import Forecast
 from t4tool.channel.guards import require_no_links, require_removable
 from t4tool.channel.link_counts import steady_signature
 from t4tool.channel.permissions import access_for_pack
@@ -16,14 +17,12 @@ from t4tool.channel.work import Result, Work
 from t4tool.errors import DamagedPackError, DataError, counted
 from t4tool.pack.codecs import Encoded, Encoding
 from t4tool.pack.file import PackFile
-from t4tool.pack.formats import DENSE_PACK, V1_PACK
+from t4tool.pack.formats import V1_PACK
 from t4tool.pack.index import Entry, Index
 from t4tool.pack.layout import PackLayout
 from t4tool.pack.writer import PackWriter
 from t4tool.storage.reading import fresh_status
 from t4tool.storage.writing import NewFile
-
-_SAMPLED_FRAMES = 3
 
 
 class Plan(NamedTuple):
@@ -59,7 +58,8 @@ def carry_out(plan: Plan, work: Work, result: Result) -> Result:
     require_no_links(plan.replaced)
     for other in (file for file in plan.replaced if file is not old):
         require_removable(work.channel, other)
-    access = access_for_pack(survey, plan.from_loose)
+    # This can refuse only if there is a pack, so a dry run has no other need of it.
+    access = access_for_pack(survey, plan.from_loose) if work.lock or survey.pack else None
     unpacked = {name for name in plan.from_loose if came_from_unchecked_pack(survey.loose[name])}
     plan = plan._replace(unvouched={*plan.unvouched, *unpacked})
     names = sorted([*plan.from_loose, *carried])
@@ -73,11 +73,16 @@ def carry_out(plan: Plan, work: Work, result: Result) -> Result:
     ]:
         why = "for want of a checksum or an original loose file to check them against"
         notes.append(f"{counted(len(newly), 'frame')} marked unvouched, {why}")
-    result = result._replace(frames=len(names), raw_bytes=raw_bytes, notes=notes)
+    # A pack that has other hard links goes on taking up its space.
+    replaced_bytes = sum(file.status.st_size for file in plan.replaced if file.status.st_nlink == 1)
+    result = result._replace(
+        frames=len(names), raw_bytes=raw_bytes, notes=notes, replaced_bytes=replaced_bytes
+    )
     if not work.lock:
         for name in plan.from_loose:
-            fresh_status(work.channel.folder / name)  # fails as reading it would
-        return result._replace(notes=[*notes, *_estimate_note(plan, work)])
+            if not os.access(f"{work.channel.folder}/{name}", os.R_OK):
+                fresh_status(work.channel.folder / name)  # fails as reading it would
+        return result._replace(forecast=_forecast(plan, survey))
 
     temporary = work.lock.temporary()
     with NewFile(temporary, target, access) as file:
@@ -144,20 +149,15 @@ def _check(temporary: Path, target: Path, index: Index, plan: Plan, work: Work) 
             )
 
 
-def _estimate_note(plan: Plan, work: Work) -> list[str]:
-    """For a dry run, encode a few frames and give the dense codec's ratio, which depends on the sensors."""
-    sizes = {name: size for name, size in _to_encode(plan, work.survey).items() if size}
-    if plan.encoding.format != DENSE_PACK or not sizes:
-        return []
-    sample = list(sizes)[:: math.ceil(len(sizes) / _SAMPLED_FRAMES)]
+def _forecast(plan: Plan, survey: Survey) -> Forecast:
+    kept_bytes = max((entry.offset + entry.size for entry in plan.kept.values()), default=0)
+    to_encode = _to_encode(plan, survey)
+    size_with = partial(_pack_bytes, kept_bytes, len(plan.kept) + len(to_encode))
+    return Forecast(survey.channel, plan.encoding, plan.layout.dtypes, to_encode, size_with)
 
-    def ratio(encoding: Encoding) -> float:
-        encode = partial(_encode, plan._replace(encoding=encoding), work.survey)
-        frames = work.workers.map(encode, sample, sizes.__getitem__)
-        return sum(map(sizes.__getitem__, sample)) / sum(len(frame.blob.data) for frame in frames)
 
-    tried = counted(len(sample), "frame")
-    return [f"on {tried}, dense gives {ratio(plan.encoding):.2f}x and v1 gives {ratio(Encoding()):.2f}x"]
+def _pack_bytes(kept_bytes: int, n_frames: int, blob_bytes: int) -> int:
+    return kept_bytes + blob_bytes + 220 + 16 * n_frames
 
 
 def _shift_note(old: PackFile, carried: Mapping[str, Entry], names: list[str]) -> list[str]:

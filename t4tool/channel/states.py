@@ -7,7 +7,7 @@ from t4tool import native
 from t4tool.channel.survey import Survey
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.names import find_suspicion
-from t4tool.errors import DamagedPackError, DataError, SuspectPackError, some
+from t4tool.errors import Code, DamagedPackError, DataError, SuspectPackError, some
 from t4tool.pack.file import damaged_frames
 from t4tool.pack.index import Entry
 from t4tool.pack.packed import PackedFrames
@@ -100,8 +100,8 @@ class FrameStates:
         return sorted(name for name, state in self._states.items() if state in states)
 
     def looks_preallocated(self, name: str) -> bool:
-        known = self._preallocated.get(name)
-        return looks_preallocated(self.survey.read_loose(name)) if known is None else known
+        """A frame that is not packed yet, as in a dry run, has not been read and is taken not to."""
+        return self._states[name] is not State.ONLY_LOOSE and self._preallocated[name]
 
     def suspicion(self) -> SuspectPackError | None:
         """Return the error to raise if the pack's names are wrong."""
@@ -114,18 +114,34 @@ class FrameStates:
         return [_error_for(state, self.survey, names) for state in states if (names := self.named(state))]
 
     def require_none(self, *states: State) -> None:
-        for error in self.errors(*states):
-            raise error
+        _raise_first(self.errors(*states))
 
-    def require_agreement(self) -> None:
-        """Raise unless the pack is sound, has real names, and conflicts with no loose frame."""
-        self.require_none(State.DAMAGED)
-        if error := self.suspicion():
-            raise error
-        self.require_none(State.CUT, State.DIFFERENT)
+    def require_agreement(self, also: Collection[State] = ()) -> None:
+        """Raise unless the pack is sound, has real names, and conflicts with no loose frame.
+
+        The error's `others` then name the frames in the states `also`.
+        """
+        suspicion = self.suspicion()  # the conflicts would only follow from that
+        errors = self.errors(State.DAMAGED) + (
+            [suspicion] if suspicion else self.errors(State.CUT, State.DIFFERENT)
+        )
+        if errors:
+            _raise_first(errors if suspicion else errors + self.errors(*also))
+
+
+def _raise_first(errors: list[DataError]) -> None:
+    if errors:
+        errors[0].others = errors[1:]
+        raise errors[0]
 
 
 _NOT_PACKED = "not in the pack, or only in part; run `t4tool pack` first"
+_CODES: dict[State, Code] = {
+    State.ONLY_LOOSE: "unpacked_frames",
+    State.GROWN: "unpacked_frames",
+    State.CUT: "cut_frames",
+    State.DIFFERENT: "different_frames",
+}
 _CAUSES = {
     State.ONLY_LOOSE: _NOT_PACKED,
     State.GROWN: _NOT_PACKED,
@@ -148,4 +164,4 @@ def _error_for(state: State, survey: Survey, names: Collection[str]) -> DataErro
 
 
 def conflict_error(state: State, channel: Channel, names: Collection[str]) -> DataError:
-    return DataError(f"{channel.folder}: {some(names)}: {_CAUSES[state]}")
+    return DataError(f"{channel.folder}: {some(names)}: {_CAUSES[state]}", code=_CODES[state], frames=names)

@@ -2,12 +2,14 @@
 
 import os
 import stat
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
+from functools import cached_property
 from pathlib import Path
 
 from t4tool.channel.link_counts import steady_signature
 from t4tool.dataset.channel import Channel, is_frame_file
+from t4tool.dataset.keep_file import find_keep_file
 from t4tool.dataset.listing import ChannelListing
 from t4tool.dataset.lookup import read_packed
 from t4tool.dataset.opening import PackOpener, open_packs, open_packs_through_link
@@ -27,7 +29,7 @@ def open_from_storage(
         return PackFile(path, load_index, afresh=afresh)
     except FileNotFoundError:
         if is_link(path):
-            raise DataError(f"{path}: a link to nothing; mend it or move it aside") from None
+            raise DataError(f"{path}: a link to nothing; mend it or move it aside", code="link") from None
         raise
     except PermissionError as error:
         error.strerror = f"{error.strerror} (a pack is never replaced unread; to pack anew, move it aside)"
@@ -107,20 +109,28 @@ class Survey:
         return sorted((entry for entry in entries if entry.name.endswith(FRAME_SUFFIX)), key=lambda e: e.name)
 
     def _add_loose(self, entries: list[os.DirEntry[str]], strict: bool) -> None:
+        faults: dict[str, str] = {}
         for entry in entries:
             try:
                 status = entry.stat()
             except FileNotFoundError:
                 if entry.is_symlink() and is_packed_at(Path(entry.path)):
                     self.packed_elsewhere.append(entry.name)
-                elif entry.is_symlink() and strict:
-                    raise DataError(f"{entry.path}: a link to nothing; mend or remove it") from None
+                elif entry.is_symlink():
+                    faults[entry.name] = "a link to nothing; mend or remove it"
                 continue
             if stat.S_ISREG(status.st_mode):
                 self.loose[entry.name] = status
                 self.links += [entry.name] * entry.is_symlink()
-            elif strict:
-                raise DataError(f"{entry.path}: named like a frame but not a regular file; move it away")
+            else:
+                faults[entry.name] = "named like a frame but not a regular file; move it away"
+        for name, fault in faults.items() if strict else ():
+            raise DataError(f"{self.channel.folder / name}: {fault}", code="not_a_frame", frames=faults)
+
+    @cached_property
+    def keep_file(self) -> Path | None:
+        """The file, if any, by which a user has this channel's frames kept loose."""
+        return find_keep_file(self.channel)
 
     def loose_size(self, name: str) -> int:
         return self.loose[name].st_size
@@ -162,9 +172,15 @@ def is_packed_at(path: Path) -> bool:
         return False
 
 
-def too_large(path: Path) -> DataError:
-    return DataError(f"{path}: over the limit of {MAX_FRAME_BYTES:,} bytes a frame; move it away")
+def too_large(path: Path, others: Iterable[str] = ()) -> DataError:
+    return DataError(
+        f"{path}: over the limit of {MAX_FRAME_BYTES:,} bytes a frame; move it away",
+        code="wrong_size",
+        frames=[path.name, *others],
+    )
 
 
 def changed(path: object) -> BusyError:
-    return BusyError(f"{path}: changed or vanished during the run, so someone else is at work here")
+    return BusyError(
+        f"{path}: changed or vanished during the run, so someone else is at work here", code="changed"
+    )

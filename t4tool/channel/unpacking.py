@@ -10,6 +10,7 @@ from t4tool.channel.survey import Survey, changed, open_from_storage
 from t4tool.channel.vouching import UNCHECKED_MTIME, is_unchecked
 from t4tool.channel.work import Result, Work, vanishing_is_busy, working_on
 from t4tool.dataset.channel import Channel, is_frame_file
+from t4tool.dataset.keep_file import KEEP_FILE
 from t4tool.dataset.names import require_real_names
 from t4tool.errors import DamagedPackError, DataError, SuspectPackError, counted, some
 from t4tool.pack.file import PackFile, damaged_frames
@@ -21,6 +22,9 @@ from t4tool.storage.writing import NewFile
 from t4tool.workers import Workers
 
 _SUSPECT = "the pack is suspect, so these files do not have their real names; see `t4tool repack`"
+_KEEPING_HINT = (
+    f"a nightly job would delete these again; a file {KEEP_FILE} in the dataset's folder stops that"
+)
 _NO_PACK = Result("skip", detail="no pack")
 
 
@@ -55,7 +59,8 @@ def _unpack_in_place(channel: Channel, workers: Workers, dry_run: bool) -> Itera
         states = FrameStates(survey, workers)
         notes = [str(error) for error in states.errors(State.DIFFERENT)]
         if missing := _missing(survey.pack, survey):
-            yield from _unpack(work, survey, missing, notes=notes)
+            hints = [] if survey.keep_file else [_KEEPING_HINT]
+            yield from _unpack(work, survey, missing, notes=notes + hints)
         states.require_none(State.CUT)  # whoever hears that all is loose may remove the pack
         if not missing:
             yield _all_loose(survey.pack)._replace(notes=notes)
@@ -133,6 +138,7 @@ def _unpack(
     if damaged := [entry.name for entry, error in errors.items() if isinstance(error, DamagedPackError)]:
         raise damaged_frames(pack.place, damaged, "restore them from a backup; the intact frames are loose")
     for error in filter(None, errors.values()):
+        error.frames = sorted(entry.name for entry in errors if errors[entry])
         raise error
 
 
@@ -164,7 +170,9 @@ def _require_no_other_frames(work: Work, pack: PackedFrames) -> None:
     if others := [name for name, same in zip(present, verdicts, strict=True) if not same]:
         raise DataError(
             f"{work.channel.folder}: already holds {some(others)} with other content than in {pack.place}; "
-            "choose another --out"
+            "choose another --out",
+            code="in_the_way",
+            frames=others,
         )
 
 

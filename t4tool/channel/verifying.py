@@ -100,7 +100,9 @@ def _check_pack(pack: PackedFrames, states: FrameStates) -> Findings:
             DataError(
                 f"{pack.place}: {some(misfits)}: not of the size that the metainfo lists, such as "
                 f"{survey.packed[first].raw_bytes:,} bytes instead of {misfits[first]:,}; copy such a frame "
-                "again and run `t4tool pack`, or restore the right pack or metainfo"
+                "again and run `t4tool pack`, or restore the right pack or metainfo",
+                code="wrong_size",
+                frames=misfits,
             )
         )
     if unvouched := unvouched_frames(states, list(survey.packed)):
@@ -136,5 +138,7 @@ def _check_absent_frames(survey: Survey) -> tuple[list[int], set[str]]:
 
 def _missing_error(channel: Channel, names: set[str], cure: str) -> DataError:
     return DataError(
-        f"{channel.folder}: {some(names)}: in sample_data.json, but neither loose nor packed; {cure}"
+        f"{channel.folder}: {some(names)}: in sample_data.json, but neither loose nor packed; {cure}",
+        code="missing_frames",
+        frames=names,
     )

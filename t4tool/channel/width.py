@@ -36,16 +36,18 @@ def choose_width(survey: Survey, names: Collection[str], option: int | None) -> 
     if not MIN_COLUMNS <= width <= MAX_COLUMNS:
         raise DataError(
             f"{survey.channel.folder}: a pack holds {MIN_COLUMNS} to {MAX_COLUMNS} columns, not {width} "
-            f"({source}); correct the width"
+            f"({source}); correct the width",
+            code="wrong_width",
         )
     for name in misfits(width):
         raise DataError(
             f"{survey.channel.folder / name}: {sizes[name]:,} bytes is no whole number of points of "
-            f"{width} columns ({source}); {cure}"
+            f"{width} columns ({source}); {cure}",
+            code="wrong_size",
+            frames=misfits(width),
         )
-    for name, size in sizes.items():
-        if size > MAX_FRAME_BYTES:
-            raise too_large(survey.channel.folder / name)
+    if large := [name for name, size in sizes.items() if size > MAX_FRAME_BYTES]:
+        raise too_large(survey.channel.folder / large[0], large[1:])
     return width, notes
 
 
@@ -60,7 +62,8 @@ def width_conflict(survey: Survey) -> DataError | None:
         return None
     return DataError(
         f"{pack.place}: holds {pack.index.width} columns, but the metainfo says {stated}; mend the metainfo "
-        "or, if it is right, run `t4tool unpack` and then `t4tool pack`"
+        "or, if it is right, run `t4tool unpack` and then `t4tool pack`",
+        code="wrong_width",
     )
 
 

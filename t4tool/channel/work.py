@@ -5,8 +5,10 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Literal, NamedTuple
 
+from t4tool.channel.estimating import Forecast
 from t4tool.channel.lock import Lock, is_locked, require_no_live_holder
 from t4tool.channel.survey import Survey, changed, open_from_cache, open_from_storage
 from t4tool.dataset.channel import Channel
@@ -29,6 +31,9 @@ class Result(NamedTuple):
     freed_bytes: int = 0
     detail: str = ""
     notes: Sequence[str] = ()
+    replaced_bytes: int = 0  # the size of the packs that a new one takes the place of
+    forecast: Forecast | None = None  # in a dry run, this stands in for `packed_bytes`
+    kept_by: Path | None = None  # the file that stopped a deletion
 
 
 class Work:
@@ -98,5 +103,5 @@ def vanishing_is_busy() -> Iterator[None]:
         if error.errno in VANISHED:
             raise changed(error.filename) from None
         if error.errno == errno.EBUSY:  # SMB, if the other program did not allow sharing
-            raise BusyError(f"{error.filename}: another program has it open") from None
+            raise BusyError(f"{error.filename}: another program has it open", code="in_use") from None
         raise

@@ -6,6 +6,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -14,7 +15,8 @@ from t4tool.cli.datasets import Search, identity_record
 from t4tool.cli.output import Console
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.search import Dataset, Problem
-from t4tool.errors import BusyError, DataError
+from t4tool.dataset.unpackable import unpackable_channels
+from t4tool.errors import BusyError, DataError, counted
 from t4tool.storage.probing import is_folder, is_link, target_of
 from t4tool.workers import Task, Workers, default_jobs
 
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from t4tool.cli.progress import ProgressBar
 
 R = TypeVar("R")
+T = TypeVar("T")
 Operation = Callable[[Dataset, Channel, Workers], Iterable[R | Exception]]
 
 _LEAVE_1_0_ALONE = "pack", "delete", "repack"
@@ -49,8 +52,10 @@ class Outcome(Generic[R]):
 
 
 class ChannelRun:
-    def __init__(self, args: argparse.Namespace) -> None:
+    def __init__(self, args: argparse.Namespace, *, names_unpackable: bool = False) -> None:
         self.args = args
+        self._names_unpackable = names_unpackable
+        self._n_unpackable = 0
         self.console = Console(as_json=args.json, quiet=args.quiet)
         self.search = Search(args, self.console, channels=True)
         self._bar: ProgressBar | None = None
@@ -81,6 +86,15 @@ class ChannelRun:
             return []  # they are the source's, and would be handled twice in a tree
         return [c for c in self.channels_of(dataset) if c.leads_to_pack() or not c.loose_names()]
 
+    def summary_clauses(self) -> list[str]:
+        """What a text summary has to add about all that is not a channel's outcome."""
+        unpackable = f"{counted(self._n_unpackable, 'LiDAR channel')} cannot be packed"
+        return [unpackable] * bool(self._n_unpackable) + self.search.summary_clauses()
+
+    def summary_record(self) -> dict[str, Any]:
+        unpackable = {"unpackable_channels": self._n_unpackable} if self._names_unpackable else {}
+        return {**self.search.summary_record(), **unpackable}
+
     def _attempt_all(
         self,
         attempt: Callable[[Outcome[R]], Outcome[R]],
@@ -89,7 +103,7 @@ class ChannelRun:
     ) -> None:
         wait, busy = getattr(self.args, "wait", 0), []
         found: Iterator[Outcome[R]] = self._find()
-        for outcome in _in_order(attempt, found, workers):
+        for outcome in in_order(attempt, found, workers):
             if wait and outcome.retry_at < math.inf:
                 busy.append(outcome)
             else:
@@ -108,7 +122,7 @@ class ChannelRun:
                 time.sleep(max(0, min(soonest, deadline) - time.monotonic()))
                 pause, now = min(2 * pause, _LONGEST_PAUSE_SECONDS), time.monotonic()
                 due = (outcome for outcome in busy if outcome.retry_at <= now)
-                for _ in _in_order(attempt, due, workers):
+                for _ in in_order(attempt, due, workers):
                     pass
 
     def _attempt(self, operation: Operation[R], workers: Workers, outcome: Outcome[R]) -> Outcome[R]:
@@ -146,17 +160,34 @@ class ChannelRun:
                     {"type": "path", **identity_record(dataset), "status": "skip", "detail": detail}
                 )
                 continue
-            if not channels:
+            if not self._name_unpackable(dataset, channels) and not channels:
                 self.console.line(f"SKIP {dataset.root}: no *.pcd.bin frames and no pack in data/")
             for channel in channels:
                 if self._bar:
                     self._bar.found_channel()
                 yield Outcome(dataset, channel)
 
+    def _name_unpackable(self, dataset: Dataset, channels: list[Channel]) -> bool:
+        """Report the dataset's LiDAR channels in other formats, and tell whether there are any."""
+        if not self._names_unpackable or dataset.named_channel:
+            return False
+        before = self._n_unpackable
+        with suppress(OSError):  # a folder that cannot be listed is among `channels`, and fails there
+            for folder, suffix, n_files in unpackable_channels(dataset.root, channels):
+                self._n_unpackable += 1
+                files = counted(n_files, f"*{suffix} file") if suffix else "files or folders with no suffix"
+                detail = f"a LiDAR channel of {files}; only *.pcd.bin frames can be packed"
+                self.console.line(f"SKIP {folder}: {detail}")
+                place = {**identity_record(dataset), "path": str(folder), "channel": folder.name}
+                self.console.record(
+                    {"type": "path", **place, "status": "skip", "code": "unpackable", "detail": detail}
+                )
+        return self._n_unpackable > before
 
-def _in_order(work: Callable[[R], R], items: Iterator[R], workers: Workers) -> Iterator[R]:
+
+def in_order(work: Callable[[T], R], items: Iterator[T], workers: Workers) -> Iterator[R]:
     """Do `work` on the items in the pool, and yield the results in order. While waiting, find more items."""
-    backlog: deque[R] = deque()
+    backlog: deque[T] = deque()
     running: deque[Task[R]] = deque()
     is_searching = True
     while is_searching or backlog or running:

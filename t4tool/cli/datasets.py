@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, TypeVar
 
-from t4tool.cli.output import Console
+from t4tool.cli.output import Console, failure_record
 from t4tool.dataset.search import Dataset, Problem, find_datasets
 from t4tool.errors import counted
 from t4tool.workers import default_jobs
@@ -43,7 +43,13 @@ class Search:
     def report(self, problem: Problem) -> None:
         self.n_problems += 1
         message = self._console.failure(problem.error, problem.path)
-        record = {"type": "path", "path": str(problem.path), "status": "failed", "errors": [message]}
+        record: dict[str, Any] = {
+            "type": "path",
+            "path": str(problem.path),
+            "status": "failed",
+            "errors": [message],
+        }
+        record["failures"] = [failure_record(problem.error, problem.path)]
         self._console.record(record, is_failure=True)
 
     def summary_clauses(self) -> list[str]:

@@ -71,7 +71,9 @@ def add_search_options(parser: argparse.ArgumentParser, *, channels: bool = Fals
         help="cores to use (default: all that affinity, cgroup and Slurm allow)",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object a line, then a summary")
-    parser.add_argument("-q", "--quiet", action="store_true", help="print only failures")
+    parser.add_argument(
+        "-q", "--quiet", action="store_true", help="print only failures, and with --json the summary"
+    )
 
 
 def add_writing_options(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TextIO
 
-from t4tool.errors import BusyError, DataError, naming
+from t4tool.errors import BusyError, CodedError, DataError, naming
 
 EXIT_DATA, EXIT_ENVIRONMENT, EXIT_BUSY = 1, 3, 75
 
@@ -16,6 +16,7 @@ _ADVICE = {
     errno.ENOSPC: _FREE_SPACE,
     errno.EDQUOT: _FREE_SPACE,
     errno.ENOMEM: "t4tool ran out of memory; lower -j or ask for more",
+    errno.EAGAIN: "lower -j or raise the limit on processes or memory, and run again",
     errno.EFBIG: "raise the limit on file size and run again",
     errno.EACCES: "get access to it and its folder, or run as their owner",
     errno.EPERM: "get access to it and its folder, or run as their owner",
@@ -27,6 +28,11 @@ _ADVICE = {
     errno.EISDIR: "check the path",
     errno.ELOOP: "mend the link",
     errno.ENAMETOOLONG: "use a shorter name",
+}
+_CODES = {
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "no_space"),
+    **dict.fromkeys((errno.EACCES, errno.EPERM, errno.EROFS), "no_permission"),
+    **dict.fromkeys((errno.ENOMEM, errno.EAGAIN, errno.EMFILE, errno.ENFILE), "no_resources"),
 }
 
 
@@ -60,6 +66,18 @@ def describe(error: Exception, subject: object = None) -> str:
     return f"{subject}: {text}" if subject else text
 
 
+def failure_record(error: Exception, subject: object = None) -> dict[str, Any]:
+    """Give an error as data: a stable code for its cause, all the frames that it concerns, and its text."""
+    code, frames = "internal_error", []
+    if isinstance(error, CodedError):
+        code, frames = error.code, error.frames
+    elif isinstance(error, OSError):
+        code = _CODES.get(error.errno or 0, "io_error")
+    elif isinstance(error, MemoryError):
+        code = "no_resources"
+    return {"code": code, "frames": frames, "message": describe(error, subject)}
+
+
 def exit_code_for(error: Exception) -> int:
     if isinstance(error, BusyError):
         return EXIT_BUSY
@@ -88,8 +106,8 @@ class Console:
             self._print(printable(text), sys.stdout)
 
     def record(self, record: dict[str, Any], *, is_failure: bool = False) -> None:
-        """Print an object of the JSON output."""
-        if self.as_json and (is_failure or not self.quiet):
+        """Print an object of the JSON output. With --quiet, only failures and the summary get through."""
+        if self.as_json and (is_failure or not self.quiet or record["type"] == "summary"):
             self._print(json.dumps(record), sys.stdout)
 
     def failure(self, error: Exception, subject: object = None) -> str:

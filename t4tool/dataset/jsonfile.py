@@ -15,9 +15,13 @@ def parse_json(content: bytes, path: Path | str) -> Any:
     try:
         return json.loads(content)
     except RecursionError:
-        raise DataError(f"{path}: the JSON is nested too deeply; mend or restore the file") from None
+        raise DataError(
+            f"{path}: the JSON is nested too deeply; mend or restore the file", code="bad_table"
+        ) from None
     except ValueError as error:
-        raise DataError(f"{path}: not valid JSON ({error}); mend or restore the file") from None
+        raise DataError(
+            f"{path}: not valid JSON ({error}); mend or restore the file", code="bad_table"
+        ) from None
 
 
 def read_json(path: Path | str, max_bytes: int = MAX_JSON_BYTES) -> Any:

@@ -58,7 +58,8 @@ class ChannelListing:
             claims = " but ".join(f"{width} in {name}" for width, name in widths[:2])
             raise DataError(
                 f"{self.channel.metainfo_folder}: num_pts_feats is {claims}, and a pack has one width; "
-                "mend the metainfo"
+                "mend the metainfo",
+                code="bad_metainfo",
             )
         return widths[0][0] if widths else None
 
@@ -99,7 +100,7 @@ def _read_sample_data(root: Path) -> list[Any]:
     except (FileNotFoundError, NotADirectoryError):
         return []
     if not isinstance(table, list):
-        raise DataError(f"{path}: not a list of records; mend or restore the file")
+        raise DataError(f"{path}: not a list of records; mend or restore the file", code="bad_table")
     return table
 
 

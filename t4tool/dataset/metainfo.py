@@ -54,13 +54,16 @@ def read_metainfo(path: Path | str) -> Metainfo | None:
         document = read_json(path, MAX_METAINFO_BYTES)
     except (FileNotFoundError, NotADirectoryError):
         return None
+    except DataError as error:
+        error.code = "bad_metainfo"
+        raise
     try:
         metainfo = parse_metainfo(document)
         for source in metainfo.sources:
             if type(source.sensor_token) is not str and source.sensor_token is not None:
                 raise DataError("sensor_token is not text")
     except DataError as cause:
-        raise DataError(f"{path}: {cause}; mend or restore this metainfo file") from None
+        raise DataError(f"{path}: {cause}; mend or restore this metainfo file", code="bad_metainfo") from None
     return metainfo
 
 

@@ -41,6 +41,8 @@ class Problem(NamedTuple):
 class NoDatasetError(DataError):
     """There is no dataset at or below a path that exists."""
 
+    code = "no_dataset"
+
 
 class Shard(NamedTuple):
     number: int
@@ -153,9 +155,13 @@ class _Search(NamedTuple):
             elif stat.S_ISDIR(os.stat(path).st_mode):
                 yield Problem(path, NoDatasetError(f"{path}: no T4 dataset here or below; {_WHAT_TO_NAME}"))
             else:
-                yield Problem(path, DataError(f"{path}: a file, not a dataset; {_WHAT_TO_NAME}"))
+                yield Problem(
+                    path, DataError(f"{path}: a file, not a dataset; {_WHAT_TO_NAME}", code="no_dataset")
+                )
         except (FileNotFoundError, NotADirectoryError):
-            yield Problem(path, DataError(f"{path}: no such file or folder; check the path"))
+            yield Problem(
+                path, DataError(f"{path}: no such file or folder; check the path", code="no_dataset")
+            )
         except OSError as error:
             yield Problem(path, error)
 
@@ -228,7 +234,7 @@ class _Search(NamedTuple):
 
     def _lacks_revision(self, path: Path, versions: list[str]) -> Problem:
         cure = f"choose from {', '.join(versions)}" if versions else "it has no versions, so leave out -rv"
-        return Problem(path, DataError(f"{path}: has no version {self.revision}; {cure}"))
+        return Problem(path, DataError(f"{path}: has no version {self.revision}; {cure}", code="no_dataset"))
 
 
 def _dataset_around(path: Path) -> Dataset | None:

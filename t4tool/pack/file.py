@@ -54,7 +54,9 @@ class PackFile:
         self.status = self.file.status
         try:
             if not stat.S_ISREG(self.status.st_mode):
-                raise DataError(f"{self.path}: not a regular file, so not a pack; move it aside")
+                raise DataError(
+                    f"{self.path}: not a regular file, so not a pack; move it aside", code="in_the_way"
+                )
             self.index = (load_index or PackFile.read_index)(self)
         except BaseException:
             self.close()
@@ -158,7 +160,7 @@ class PackFile:
             blob = Blob(self.stored(entry.offset, entry.size), entry.n_points, entry.dtypes)
             return decode(CODECS[entry.codec], blob)
         except DamagedPackError as cause:
-            raise damaged_frames(self.path, [f"{entry.name} ({cause})"]) from None
+            raise damaged_frames(self.path, [entry.name], cause=f" ({cause})") from None
 
 
 def _decompressed(stored_index: memoryview) -> bytes:
@@ -171,5 +173,11 @@ def _decompressed(stored_index: memoryview) -> bytes:
     return bytes(content)
 
 
-def damaged_frames(path: Path | str, names: Collection[str], cure: str = _DAMAGE_CURE) -> DamagedPackError:
-    return DamagedPackError(f"{path}: damaged pack: cannot decode {some(names, len(names))}; {cure}")
+def damaged_frames(
+    path: Path | str, names: Collection[str], cure: str = _DAMAGE_CURE, *, cause: str = ""
+) -> DamagedPackError:
+    return DamagedPackError(
+        f"{path}: damaged pack: cannot decode {some(names, len(names))}{cause}; {cure}",
+        code="damaged_frames",
+        frames=names,
+    )

@@ -15,6 +15,8 @@ from t4tool.pack.index import Entry, Index
 class DisputedFrameError(DataError):
     """The two packs of a pair hold different content under one name."""
 
+    code = "packs_disagree"
+
 
 class PackedFrames:
     """Reads like one `PackFile`. A frame in both packs of a pair has to be the same, or cut short in one."""
@@ -69,14 +71,21 @@ class PackedFrames:
         twin = other.index.entries.get(name)
         if twin and not other.matches(twin, holder.read(entry)[: twin.raw_bytes]):
             raise DisputedFrameError(
-                f"{holder.path}: {name} differs from the {name} in {other.path.name}; {_CURE}"
+                f"{holder.path}: {name} differs from the {name} in {other.path.name}; {_CURE}", frames=[name]
             )
         return holder
 
     def require_no_dispute(self) -> None:
+        disputes = []
         for entry in self.index.entries.values() if len(self.files) > 1 else ():
-            with suppress(DamagedPackError):  # which is for whoever reads that frame to report
+            try:
                 self.holder(entry)
+            except DamagedPackError:
+                continue  # that is for whoever reads the frame to report
+            except DisputedFrameError as error:
+                disputes.append(error)
+        if disputes:
+            raise DisputedFrameError(str(disputes[0]), frames=(error.frames[0] for error in disputes))
 
     def read(self, entry: Entry) -> memoryview:
         return self.holder(entry).read(entry)
@@ -114,5 +123,6 @@ def _require_one_width(first: PackFile, second: PackFile) -> None:
         raise DataError(
             f"{first.path}: holds {first.index.width} columns but {second.path.name} holds "
             f"{second.index.width}; {_CURE}: after an interrupted `t4tool pack --overwrite`, that is the "
-            f"older one, {older.path.name}"
+            f"older one, {older.path.name}",
+            code="packs_disagree",
         )

@@ -144,7 +144,9 @@ def _rename_to_free_name(source: Path, target: Path) -> bool:
         move(source, target)  # which does nothing, and succeeds, if that handle is one of this very file
         if not _is_listed(source):
             return True
-    raise BusyError(f"{target}: cannot be put back while a program on this machine has it open")
+    raise BusyError(
+        f"{target}: cannot be put back while a program on this machine has it open", code="in_use"
+    )
 
 
 def _is_listed(path: Path) -> bool:

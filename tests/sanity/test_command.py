@@ -100,7 +100,8 @@ def test_quiet_prints_only_failures(t4tool, tree):
     assert not done.stdout and re.fullmatch(
         r"FAILED \S+/b/0: REF201 .*00000.pcd.bin.*1 more\)\n", done.stderr
     )
-    (record,) = map(json.loads, t4tool("sanity", tree, "-q", "--json").stdout.splitlines())
+    record, summary = map(json.loads, t4tool("sanity", tree, "-q", "--json").stdout.splitlines())
+    assert summary["type"] == "summary"
     assert (record["dataset_id"], record["status"], record["failed"]) == ("b", "failed", 1)
 
 

@@ -13,6 +13,7 @@ from collections import Counter
 from t4tool.channel.describing import Info, describe_channel
 from t4tool.cli import options
 from t4tool.cli.channels import ChannelRun, Outcome
+from t4tool.cli.failures import report_failure
 from t4tool.cli.output import size_text
 from t4tool.errors import counted
 from t4tool.pack.formats import DENSE_PACK, PACK_FORMATS
@@ -22,6 +23,11 @@ _SUMMED = [name for name in Info._fields if name.endswith(("frames", "bytes"))]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--usage",
+        action="store_true",
+        help="instead, give bytes and files by kind, in every version, with hard links counted once",
+    )
     options.add_search_options(parser, channels=True)
     options.describe_usage(parser, "t4tool info /data/t4", exit_1="the data: a damaged index, no dataset")
 
@@ -44,19 +50,24 @@ def _row(state: str, figures: dict[str, int], subject: str) -> str:
 def _remarks(info: Info) -> str:
     kinds = [kind.codec for kind in PACK_FORMATS if any(name.endswith(kind.suffix) for name in info.packs)]
     remarks = [" and ".join(kinds)] * (DENSE_PACK.codec in kinds) + ["locked"] * info.locked
+    remarks += ["kept loose"] * bool(info.kept_by)
     return f" ({', '.join(remarks)})" if remarks else ""
 
 
 def run(args: argparse.Namespace) -> int:
-    listing = ChannelRun(args)
+    if args.usage:
+        from t4tool.cli.usage import UsageRun
+
+        return UsageRun(args).perform()
+    listing = ChannelRun(args, names_unpackable=True)
     console, states, totals = listing.console, Counter[str](), Counter(dict.fromkeys(_SUMMED, 0))
 
     def report(outcome: Outcome[Info]) -> None:
         folder = outcome.channel.folder
         if outcome.errors:
             states["failed"] += 1
-            errors = [console.failure(error, folder) for error in outcome.errors]
-            console.record({**outcome.record(), "status": "failed", "errors": errors}, is_failure=True)
+            failure = report_failure(console, outcome.errors, outcome.channel)
+            console.record({**outcome.record(), "status": "failed", **failure}, is_failure=True)
             return
         if states.keys() <= {"failed"}:
             console.line(_ROW.format("STATE", "FRAMES", "LOOSE", "PACKED", "RATIO", "CHECKSUMS", "CHANNEL"))
@@ -65,12 +76,12 @@ def run(args: argparse.Namespace) -> int:
         states[info.state] += 1
         totals.update(figures)
         console.line(_row(info.state, figures, f"{folder}{_remarks(info)}"))
-        console.record({**outcome.record(), "status": "ok", **info._asdict(), "errors": []})
+        console.record({**outcome.record(), "status": "ok", **info._asdict(), "errors": [], "failures": []})
 
     listing.each(lambda _, channel, workers: [describe_channel(channel)], report)
     console.line(_row("total", totals, counted(states.total(), "channel")))
     freeable = f"Deleting the loose frames that are packed would free {size_text(totals['freeable_bytes'])}"
-    console.line("; ".join([freeable, *listing.search.summary_clauses()]))
+    console.line("; ".join([freeable, *listing.summary_clauses()]))
     summary = {"channels": states.total(), "states": states, **totals, "exit_code": console.exit_code}
-    console.record({**listing.search.summary_record(), **summary})
+    console.record({**listing.summary_record(), **summary})
     return console.exit_code

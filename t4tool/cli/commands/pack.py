@@ -48,5 +48,7 @@ def run(args: argparse.Namespace) -> int:
         args.dry_run,
     )
     return (
-        ResultRun(args).perform(lambda _, channel, workers: pack_channel(channel, chosen, workers)).finish()
+        ResultRun(args, names_unpackable=True)
+        .perform(lambda _, channel, workers: pack_channel(channel, chosen, workers))
+        .finish()
     )

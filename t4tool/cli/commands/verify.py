@@ -57,5 +57,7 @@ def run(args: argparse.Namespace) -> int:
     verifying = _VerifyRun(args)
     verifying.perform(verifying.verify)
     if verifying.statuses.keys() == {"skip"}:
-        verifying.console.failure(DataError(f"{args.paths[0]}: no pack to verify; run `t4tool pack` first"))
+        verifying.console.failure(
+            DataError(f"{args.paths[0]}: no pack to verify; run `t4tool pack` first", code="no_pack")
+        )
     return verifying.finish()
