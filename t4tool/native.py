@@ -1,6 +1,7 @@
 """The C core as Python functions. Lengths are checked here, and every call releases the GIL."""
 
 from collections.abc import Callable, Sized
+from functools import lru_cache
 from typing import Any
 
 from t4tool._core import ffi, lib
@@ -27,6 +28,16 @@ def kernel_name() -> str:
     return ("portable", "AVX2", "NEON", "AVX-512")[BEST]  # in the order of t4_kernel
 
 
+@lru_cache
+def planes_per_point(dtypes: tuple[str, ...]) -> int:
+    return sum(map(PLANES_OF_DTYPE.__getitem__, dtypes))
+
+
+@lru_cache
+def _dtype_codes(dtypes: tuple[str, ...]) -> bytes:
+    return bytes(map(_DTYPES.index, dtypes))
+
+
 class Shape:
     """A frame's point count and dtypes, and the kernels that work on frames of that shape."""
 
@@ -35,8 +46,8 @@ class Shape:
             raise ValueError(f"no kernel {kernel} for {n_points} points of {len(dtypes)} columns")
         self.n_points, self.dtypes, self._kernel = n_points, dtypes, kernel
         self.rows_bytes = n_points * len(dtypes) * 4
-        self.planes_bytes = n_points * sum(map(PLANES_OF_DTYPE.__getitem__, dtypes))
-        self._shape = ffi.new("t4_shape *", (n_points, len(dtypes), bytes(map(_DTYPES.index, dtypes))))
+        self.planes_bytes = n_points * planes_per_point(dtypes)
+        self._shape = ffi.new("t4_shape *", (n_points, len(dtypes), _dtype_codes(dtypes)))
 
     def split(self, rows: Bytes, planes: Bytes) -> bool:
         """Fill `planes`, and tell whether every value fitted its dtype."""

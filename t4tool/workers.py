@@ -9,6 +9,7 @@ import math
 import os
 import signal
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -23,6 +24,9 @@ R = TypeVar("R")
 STOP_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 
 _BATCH_BYTES = 1 << 20  # handing over less costs more than it gains
+# Items this quick are nearly all Python, so more threads would only take turns at its global lock. Whether
+# small items are that quick has to be tried, since on slow storage threads overlap their waiting.
+_QUICK_ITEM_SECONDS, _SMALL_ITEMS_PER_BATCH = 100e-6, 64
 _TASKS_PER_THREAD = 3
 
 
@@ -176,10 +180,14 @@ class Workers:
             self._progress.expect(sum(map(size_of, items)))
         pending: deque[Task[list[tuple[T, R]]]] = deque()
         self._feeding.add(threading.get_ident())
+        are_quick = True
         try:
             for batch, is_last in _batches(items, size_of):
-                if self.jobs == 1 or (is_last and not pending):
+                are_quick = are_quick and len(batch) >= _SMALL_ITEMS_PER_BATCH
+                if self.jobs == 1 or are_quick or (is_last and not pending):
+                    deadline = time.perf_counter() + len(batch) * _QUICK_ITEM_SECONDS
                     deliver(work_on(batch))
+                    are_quick = are_quick and time.perf_counter() < deadline
                     continue
                 pending.append(self._submit(partial(work_on, batch), self._n_helpers))
                 while len(pending) >= max(2, _TASKS_PER_THREAD * self.jobs // len(self._feeding)):

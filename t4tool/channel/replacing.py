@@ -26,7 +26,8 @@ def put_in_place(lock: Lock, new: Path, target: Path, old: Sequence[OpenFile]) -
     if not successor:
         raise changed(target)
     aside = {
-        AsidePack.named(lock.owner, file.path, file.fingerprint(), successor): file.status for file in old
+        AsidePack.named(lock.owner, Path(file.path), file.fingerprint(), successor): file.status
+        for file in old
     }
     for file in old:
         file.close()  # or NFS and FUSE would keep it under another name, and SMB would refuse

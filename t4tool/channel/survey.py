@@ -150,12 +150,12 @@ class Survey:
 
     def read_loose(self, name: str) -> memoryview:
         """Return a loose frame's bytes, valid until this thread's next such read."""
-        return self.read_file(self.channel.folder / name, self.loose[name])
+        return self.read_file(f"{self.channel.folder}/{name}", self.loose[name])  # a Path is slow to make
 
-    def read_file(self, path: Path, expected: os.stat_result) -> memoryview:
+    def read_file(self, path: Path | str, expected: os.stat_result) -> memoryview:
         """Read a frame's file, which has to be from first byte to last the one that `expected` describes."""
         if expected.st_size > MAX_FRAME_BYTES:
-            raise too_large(path)
+            raise too_large(Path(path))
         with OpenFile(path, afresh=not self._is_coherent) as file, naming(path):
             rows = file.read(0, expected.st_size, "loose frame")
             status = os.fstat(file.descriptor)

@@ -23,7 +23,7 @@ class ChannelListing:
     def __init__(self, channel: Channel, sample_data: list[Any] | None = None) -> None:
         self.channel = channel
         self._sample_data = sample_data
-        self._shapes: dict[Path, tuple[int | None, int | None]] = {}
+        self._shapes: dict[str, tuple[int | None, int | None]] = {}
 
     @cached_property
     def rows(self) -> Rows:
@@ -38,11 +38,11 @@ class ChannelListing:
         return {name for name, row in self.rows.items() if _is_valid(row)}
 
     @cached_property
-    def metainfo_files(self) -> dict[str, Path]:
+    def metainfo_files(self) -> dict[str, str]:
         """The metainfo files in their usual folder, by the name of their frame."""
         folder = self.channel.metainfo_folder
         names = (name for name in sorted(list_names(folder)) if name.lower().endswith(".json"))
-        return {name[: -len(".json")] + FRAME_SUFFIX: folder / name for name in names if name[0] != "."}
+        return {name[: -len(".json")] + FRAME_SUFFIX: f"{folder}/{name}" for name in names if name[0] != "."}
 
     def stated_bytes(self, name: str, width: int) -> int | None:
         """Return the size of a frame by its metainfo, if it has any. `width` stands in if that gives none."""
@@ -52,10 +52,10 @@ class ChannelListing:
 
     def stated_width(self) -> int | None:
         """Return the width that the metainfo files give, if any does. They have to agree."""
-        first_with = {self._shape_in(path)[1]: path.name for path in reversed(self.metainfo_files.values())}
-        widths = sorted((width, name) for width, name in first_with.items() if width is not None)
+        first_with = {self._shape_in(path)[1]: path for path in reversed(self.metainfo_files.values())}
+        widths = sorted((width, path) for width, path in first_with.items() if width is not None)
         if len(widths) > 1:
-            claims = " but ".join(f"{width} in {name}" for width, name in widths[:2])
+            claims = " but ".join(f"{width} in {Path(path).name}" for width, path in widths[:2])
             raise DataError(
                 f"{self.channel.metainfo_folder}: num_pts_feats is {claims}, and a pack has one width; "
                 "mend the metainfo",
@@ -63,15 +63,15 @@ class ChannelListing:
             )
         return widths[0][0] if widths else None
 
-    def _metainfo_in_table(self, name: str) -> Path | None:
+    def _metainfo_in_table(self, name: str) -> str | None:
         stored, root = self.rows.get(name, {}).get("info_filename"), self.channel.data_root
         return (
-            root / stored
+            str(root / stored)
             if root and stored and type(stored) is str and not stored_path_fault(stored)
             else None
         )
 
-    def _shape_in(self, path: Path) -> tuple[int | None, int | None]:
+    def _shape_in(self, path: str) -> tuple[int | None, int | None]:
         """Return the points and the width that a metainfo file states."""
         if path not in self._shapes:
             metainfo = read_metainfo(path)

@@ -40,6 +40,6 @@ class PackLayout(NamedTuple):
 def point_bytes(dtypes: tuple[str, ...]) -> int:
     """Return the bytes that a point takes before compression, which is the number of planes."""
     try:
-        return sum(map(native.PLANES_OF_DTYPE.__getitem__, dtypes))
+        return native.planes_per_point(dtypes)
     except KeyError as unknown:
         raise DataError(f"the dtype {unknown} is not one of {', '.join(native.PLANES_OF_DTYPE)}") from None

@@ -71,7 +71,7 @@ class OpenFile:
     descriptor = -1
     _window: _Window | None = None  # set while reads are direct
 
-    def __init__(self, path: Path, *, afresh: bool = False, flags: int = 0) -> None:
+    def __init__(self, path: Path | str, *, afresh: bool = False, flags: int = 0) -> None:
         self.path, self.is_afresh = path, afresh
         if afresh:
             try:
@@ -196,12 +196,12 @@ def fingerprint_of(path: Path) -> str | None:
         return None
 
 
-def _open(path: Path, flags: int) -> int:
+def _open(path: Path | str, flags: int) -> int:
     flags |= os.O_RDONLY | os.O_NONBLOCK  # a named pipe must not make this wait
     try:
         return os.open(path, flags)
     except OSError as error:
-        if error.errno != errno.EINVAL or not is_smb(path.parent):
+        if error.errno != errno.EINVAL or not is_smb(Path(path).parent):
             raise
     # That is how Linux refuses a replaced file while it still keeps a handle of the old one.
     time.sleep(SMB_KEEPS_HANDLES_SECONDS)

@@ -114,4 +114,4 @@ def sync_existing(file: OpenFile) -> None:
     """Make a file durable that another program, or a run that was killed, may have written."""
     with naming(file.path):
         os.fsync(file.descriptor)
-    sync_folder(file.path.parent)
+    sync_folder(Path(file.path).parent)

@@ -44,6 +44,12 @@ def pack_of(folder):
     return folder.with_name(f"{folder.name}.pack")
 
 
+def blob_bytes(folder):
+    """Return the size of the frames in the folder's pack, without its index and recovery data."""
+    with reference_v1.Pack(pack_of(folder)) as pack:
+        return sum(entry["size"] for entry in pack.entries.values())
+
+
 def pack_remover(folder):
     """Return a function that removes the folder's pack."""
     return lambda: pack_of(folder).unlink(missing_ok=True)

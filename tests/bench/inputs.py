@@ -21,18 +21,21 @@ def inputs(out):
         copy.chmod(0o755)
         yield folder.name, "recorded", copy, 7 if "7col" in folder.name else 5
 
-    five_columns = [folder for folder in folders if "7col" not in folder.name]
-    others = [scans / name for name in ("nuscenes", "nebula-ot128-xyz", "cloudini-dds", "nebula-at128")]
+    def rig(*names):
+        return "--scans", *(scans / name for name in names)
+
+    default = "opencalib-pandar64", "nebula-pandar40p", "nebula-qt64", "nebula-vlp16"
     for name, n_frames, *options in [
-        ("another seed", 4, "--seed", 7),
-        ("other sensors", 4, "--seed", 8, "--scans", *others),
-        ("dual returns", 4, "--scans", *[scans / "cloudini-dds"] * 3),
-        ("seven columns", 4, "--columns", 7),
-        ("rings", 4, "--ring", "channel"),
-        ("standstill", 4, "--speed", 0, "--yaw-rate", 0),
-        ("2,000 frames of 200 points", 2000, "--keep", 50, "--boxes", 0),
+        ("another seed", 2, "--seed", 7),
+        ("rings", 2, "--ring", "channel"),
+        ("standstill", 2, "--speed", 0, "--yaw-rate", 0),
+        ("seven columns", 2, "--columns", 7),
+        ("rig: two Ousters and a VLP-16", 2, *rig("ouster-os1-128", "ouster-os0-128", "nebula-vlp16")),
+        ("rig: a Pandar64 and two HDL-32E", 2, *rig("opencalib-pandar64", "nuscenes", "nuscenes")),
+        ("rig: four mixed sensors", 2, *rig("nuscenes", "nebula-ot128-xyz", "cloudini-dds", "nebula-at128")),
+        ("rig: three with doubled points", 2, *rig(*["cloudini-dds"] * 3)),
         ("200 frames of 4,000 points", 200, "--keep", 1000, "--boxes", 0),
-        ("one frame of 2 million points", 1, "--scans", *(five_columns * 4)),
+        ("one frame of 2 million points", 1, *rig(*default * 14)),
     ]:
         folder = harness.make_scene(out, "--frames", n_frames, *options) / baseline.CHANNEL
         yield name, "modelled", folder, 7 if "--columns" in options else 5
@@ -43,7 +46,7 @@ def verifying_speed(folder, theirs):
         "theirs": process(baseline.command("verify", theirs)),
         "ours": process(t4tool("verify", "-j", 1, folder)),
     }
-    costs = harness.alternate(trials)
+    costs = harness.alternate(trials, rounds=3)
     return costs["theirs"].seconds / costs["ours"].seconds
 
 
@@ -69,10 +72,10 @@ def sizes(workdir):
         trial = process(
             t4tool("pack", "-j", 1, "--num-pts-feats", width, folder), before=pack_remover(folder)
         )
-        our_cost = harness.alternate({name: trial})[name]
+        our_cost = harness.alternate({name: trial}, rounds=3)[name]
         assert not baseline.module().differing(folder)
-        size, raw = pack_of(folder).stat().st_size, sum(path.stat().st_size for path in folder.iterdir())
-        excess = size / pack_of(theirs).stat().st_size
+        size, raw = baseline.blob_bytes(folder), sum(path.stat().st_size for path in folder.iterdir())
+        excess = size / baseline.blob_bytes(theirs)
         speeds = (
             their_cost.seconds / our_cost.seconds,
             verifying_speed(folder, theirs),
@@ -80,7 +83,7 @@ def sizes(workdir):
         )
         rows.append([name, kind, raw / 1e6, raw / size, f"{excess:.4f}", *speeds])
         shutil.rmtree(workdir / "input")
-    header = ["Input", "Data", "MB", "Ratio", "Size", "pack -j 1", "verify -j 1", "read_frame", "zstd"]
+    header = ["Input", "Data", "MB", "Ratio", "Blob size", "pack -j 1", "verify -j 1", "read_frame", "zstd"]
     harness.table(
         "Size and speed against the baseline; start-up dominates the commands on small inputs", header, rows
     )

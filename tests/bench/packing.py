@@ -66,12 +66,14 @@ def pack(ours, theirs, copy):
     harness.table("Packing", ["Command", "Seconds", "CPU seconds", "Speed-up"], rows)
 
     raw = sum(path.stat().st_size for path in ours.iterdir())
-    size, their_size = (pack_of(folder).stat().st_size for folder in (ours, theirs))
-    rows = [
-        ["baseline", their_size, raw / their_size, "1"],
-        ["t4tool", size, raw / size, f"{size / their_size:.4f}"],
-    ]
-    harness.table("Pack size", ["Writer", "Bytes", "Ratio", "Against the baseline"], rows)
+    rows = []
+    for name, size_of in (
+        ("The blobs", baseline.blob_bytes),
+        ("The whole pack", lambda f: pack_of(f).stat().st_size),
+    ):
+        size, their_size = size_of(ours), size_of(theirs)
+        rows.append([name, size, raw / size, f"{size / their_size:.4f}"])
+    harness.table("Size", ["Part", "Bytes", "Ratio", "Against the baseline"], rows)
 
 
 def read_commands(ours, theirs, out):
