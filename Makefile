@@ -9,7 +9,7 @@ SOURCES := $(sort $(shell find t4tool -type f ! -name '*.so' ! -path '*/__pycach
 # Named after the list of sources, so that removing one counts as a change.
 SOURCE_LIST := build/sources-$(firstword $(shell echo $(SOURCES) $(CORE_SOURCES) | cksum))
 
-.PHONY: dev pythons demo test lint format check-install bench stress netfs slurm clean
+.PHONY: dev pythons demo test lint format check-install check-clients bench stress netfs slurm clean
 
 t4tool.pyz: build.py requirements/bundle.txt $(SOURCES) $(CORE_SOURCES) $(SOURCE_LIST) .venv/has-build
 	$(BIN)/python build.py
@@ -61,6 +61,13 @@ format: .venv/has-dev
 # Slow: installs the project in three ways, and builds the file again from a fresh copy.
 check-install: t4tool.pyz .venv/has-dev
 	$(BIN)/python -m pytest tests/distribution/check_install.py
+
+# Slow, and large: runs PyTorch, nuscenes-devkit, mmengine and fsspec on packed frames.
+CLIENTS ?= build/clients
+check-clients: t4tool.pyz dev
+	test -d $(CLIENTS) || $(BIN)/python -m venv $(CLIENTS)
+	$(CLIENTS)/bin/python -m pip install --quiet --disable-pip-version-check --requirement requirements/clients.txt
+	CLIENTS=$(CLIENTS) $(BIN)/python -m pytest tests/view/check_clients.py
 
 bench: t4tool.pyz dev
 	$(BIN)/python -m tests.bench $(SUITES)

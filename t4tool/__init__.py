@@ -35,6 +35,8 @@ if TYPE_CHECKING:
     from t4tool.pack.layout import PackLayout as PackLayout
     from t4tool.schema.fields_1_0 import DistortionModel as DistortionModel
     from t4tool.schema.records import T4Tables as T4Tables
+    from t4tool.view.hooking import install as install
+    from t4tool.view.reading import read_bytes as read_bytes
 
 _NAMES_BY_MODULE = {
     "convert.converter": ["FALLBACKS", "V0Converter"],
@@ -50,6 +52,8 @@ _NAMES_BY_MODULE = {
     "pack.layout": ["DEFAULT_NUM_PTS_FEATS", "PackLayout"],
     "schema.fields_1_0": ["DistortionModel"],
     "schema.records": ["T4Tables"],
+    "view.hooking": ["install"],
+    "view.reading": ["read_bytes"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 

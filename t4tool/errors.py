@@ -56,6 +56,13 @@ class SuspectPackError(DataError):
     code = "suspect_pack"
 
 
+class UnreadableFrameError(OSError, DataError):
+    """A `DataError` met in the view, as the I/O error that programs expect of an unreadable file."""
+
+    def __init__(self, number: int, message: str, path: str) -> None:
+        OSError.__init__(self, number, message, path)
+
+
 class BusyError(CodedError):
     """Someone else is at work on the data. Another try may succeed in `retry_after` seconds."""
 

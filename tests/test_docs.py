@@ -14,7 +14,7 @@ PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 
 
 @pytest.mark.parametrize(
-    "page", ["commands.md", "dense.md", "format.md", "library.md", "monitoring.md", "planning.md"]
+    "page", ["commands.md", "dense.md", "format.md", "library.md", "monitoring.md", "planning.md", "view.md"]
 )
 def test_the_examples_run(tmp_path, page):
     make_dataset(tmp_path / "scene")

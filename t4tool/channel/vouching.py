@@ -9,6 +9,7 @@ import os
 from t4tool.channel.states import FrameStates, State
 from t4tool.channel.survey import Survey
 from t4tool.dataset.names import doubtful_names
+from t4tool.pack.file import PackFile
 from t4tool.pack.index import Entry
 from t4tool.pack.packed import PackedFrames
 
@@ -18,7 +19,7 @@ UNCHECKED_MTIME = 981_173_106
 _COPYING_SECONDS = 3600  # a copy of a whole dataset may write the pack before the frames
 
 
-def is_unchecked(pack: PackedFrames, entry: Entry) -> bool:
+def is_unchecked(pack: PackedFrames | PackFile, entry: Entry) -> bool:
     return entry.unvouched or not pack.has_checksum(entry)
 
 

@@ -21,6 +21,8 @@ COMMANDS = {
     "unpack": "write packed frames back as loose files",
     "repack": "mend a pack's synthetic names, or re-encode it",
     "info": "show what is packed and what deleting would free",
+    "run": "run a command whose Python processes see packed frames as files",
+    "mount": "show packed frames as files to any program, through FUSE",
     "convert-v0": "convert 0.x tables to T4 1.0",
     "sanity": "check datasets against the rules of the format",
 }
@@ -70,7 +72,7 @@ def _run(argv: Sequence[str]) -> int:
     parser = _parser(f"t4tool {name}", command.__doc__, "%(prog)s [options] PATH...")
     command.add_arguments(parser)
     # parse_intermixed_args lets options stand between paths, but loses a `--`.
-    args = (parser.parse_args if "--" in argv else parser.parse_intermixed_args)(argv[1:])
+    args = (parser.parse_args if "--" in argv or name == "run" else parser.parse_intermixed_args)(argv[1:])
     args.command, args.usage_error = name, parser.error
     return int(command.run(args))
 

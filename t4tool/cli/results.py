@@ -11,6 +11,9 @@ from t4tool.cli.output import size_text
 from t4tool.errors import BusyError, counted
 from t4tool.workers import Workers, default_jobs
 
+_HOW_TO_READ = (
+    "Other programs now read these frames under `t4tool run -- COMMAND`, or through `t4tool mount`."
+)
 _WOULD = {"packed": "PACK", "repacked": "REPACK", "unpacked": "UNPACK", "deleted": "DELETE"}
 
 
@@ -137,6 +140,8 @@ class ResultRun(ChannelRun):
             clauses.append(f"{counted(self._n_kept, 'channel')} kept loose")
         lead = "Dry run, nothing was changed. " if self.dry_run else ""
         self.console.line(lead + "; ".join(clauses + self.summary_clauses()))
+        if totals["deleted_frames"] and not self.dry_run:
+            self.console.line(_HOW_TO_READ)
         self.console.record(
             {
                 **self.summary_record(),

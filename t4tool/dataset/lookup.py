@@ -55,10 +55,12 @@ def read_packed(path: Path, from_pack: Callable[[PackFile, Entry], T], *, afresh
         return _read_beside(path, from_pack, afresh)
     except FileNotFoundError:
         target = Path(target_of(path))
-        if target.parts[-2:] == path.parts[-2:] and str(target.parents[1]) == target_of(path.parent.parent):
+        if target.parts[-2:] == path.parts[-2:] and str(target.parent.parent) == target_of(
+            path.parent.parent
+        ):
             raise
         if afresh:
-            forget_names(target.parents[1])
+            forget_names(target.parent.parent)
         try:
             return _read_beside(target, from_pack, afresh)
         except FileNotFoundError:
@@ -68,14 +70,24 @@ def read_packed(path: Path, from_pack: Callable[[PackFile, Entry], T], *, afresh
 
 def _read_beside(path: Path, from_pack: Callable[[PackFile, Entry], T], afresh: bool) -> T:
     channel, where = Channel.at(path.parent), "nor is its folder packed"
-    if packs := open_with_kept_index(channel, afresh=afresh):
+    if packs := open_with_real_names(channel, afresh=afresh):
         with packs:
-            for file in packs.files:
-                _require_real_names_once(file, channel)
             if entry := packs.find(path.name):
                 return from_pack(packs.holder(entry), entry)
         where = f"nor is it in {packs.place}"
     raise FileNotFoundError(errno.ENOENT, f"No such file, {where}", str(path))
+
+
+def open_with_real_names(channel: Channel, *, afresh: bool = False) -> PackedFrames | None:
+    """Open the channel's packs for lookups by name, so that a suspect pack is an error."""
+    if packs := open_with_kept_index(channel, afresh=afresh):
+        try:
+            for file in packs.files:
+                _require_real_names_once(file, channel)
+        except BaseException:
+            packs.close()
+            raise
+    return packs
 
 
 def open_with_kept_index(channel: Channel, *, afresh: bool = False) -> PackedFrames | None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from t4tool.dataset.metainfo import Metainfo, read_metainfo
 from t4tool.errors import DataError
+from t4tool.library.pcd import is_pcd
 from t4tool.library.points import read_points
 from t4tool.library.rows import Points
 from t4tool.pack.layout import MIN_COLUMNS
@@ -23,7 +24,7 @@ class LidarPointCloud:
 
     @classmethod
     def from_file(cls, filepath: FilePath, metainfo_filepath: FilePath | None = None) -> "LidarPointCloud":
-        """Read a `.bin` frame, loose or packed. A metainfo file that is absent counts as none."""
+        """Read a `.pcd` or `.bin` frame, loose or packed. An absent metainfo file counts as none."""
         return cls(*_read_cloud(filepath, metainfo_filepath))
 
     def num_points(self) -> int:
@@ -54,15 +55,17 @@ class SegmentationPointCloud:
 
 
 def _read_cloud(filepath: FilePath, metainfo_filepath: FilePath | None) -> tuple[Points, Metainfo | None]:
-    if not os.fspath(filepath).endswith(".bin"):
-        raise DataError(f"{filepath}: t4tool reads only .bin frames; read a .pcd file with a PCD library")
+    has_header = is_pcd(Path(filepath))
+    if not has_header and not os.fspath(filepath).endswith(".bin"):
+        raise DataError(f"{filepath}: neither a .bin nor a .pcd frame; check the path")
     metainfo = read_metainfo(Path(metainfo_filepath)) if metainfo_filepath else None
-    rows = read_points(filepath, metainfo.num_pts_feats if metainfo else None)
+    stated_width = metainfo.num_pts_feats if metainfo else None
+    rows = read_points(filepath, MIN_COLUMNS if has_header else stated_width)
     n_points, width = rows.shape
     if width < MIN_COLUMNS:
         raise DataError(f"{filepath}: {width} columns cannot hold x, y, z and intensity; mend the metainfo")
     if metainfo:
         if fault := metainfo.coverage_fault(n_points):
             raise DataError(f"{metainfo_filepath}: {fault}; check that it belongs to {filepath}")
-        metainfo = metainfo._replace(num_pts_feats=width)
+        metainfo = metainfo._replace(num_pts_feats=stated_width or width)
     return rows.T[:MIN_COLUMNS], metainfo

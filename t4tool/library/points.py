@@ -11,6 +11,7 @@ from t4tool.dataset.lookup import open_with_kept_index, read_frame, read_packed
 from t4tool.dataset.metainfo import read_metainfo
 from t4tool.dataset.width import LIKELY_WIDTHS, fits, likeliest_width
 from t4tool.errors import DataError, naming
+from t4tool.library.pcd import is_pcd, read_pcd
 from t4tool.library.rows import Points, array_on, new_rows, read_array
 from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS
 
@@ -32,11 +33,14 @@ def read_points(filepath: str | os.PathLike[str], num_pts_feats: int | None = No
     """Return a frame as a writable (N, width) array: from its file if that exists, else from its pack.
 
     The width is `num_pts_feats` if given, and else the one that `t4tool pack` gives the frame.
+    A `.pcd` file gives x, y, z, intensity and then its other fields.
     """
     width = None if num_pts_feats is None else operator.index(num_pts_feats)  # a NumPy integer may overflow
     if width is not None and width < 1:
         raise ValueError(f"num_pts_feats is {width}, not a number of columns")
     path = Path(filepath)
+    if is_pcd(path):
+        return read_pcd(path, width)
     points = read_frame(path, lambda path: _read_loose(path, width), read_array)
     if width in (None, points.shape[1]):
         return points
@@ -49,8 +53,8 @@ def _read_loose(path: Path, width: int | None) -> Points:
         size = os.fstat(file.fileno()).st_size
         if file.readinto(rows := new_rows(size)) != size:
             raise DataError(f"{path}: shrank while it was read; read it again once it is complete")
-    if path.suffix.lower() == ".pcd" or bytes(rows[:8]).startswith(_PCD_STARTS):
-        raise DataError(f"{path}: a PCD file, and t4tool reads only bare rows; read it with a PCD library")
+    if bytes(rows[:8]).startswith(_PCD_STARTS):
+        raise DataError(f"{path}: a PCD file under another name; rename it to end in .pcd")
     width = width or _width_of_loose(path, size)
     _require_whole_points(path, size, width)
     return array_on(rows, width)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from t4tool.errors import BusyError, naming
 from t4tool.storage.access import Access
-from t4tool.storage.moving import TEMPORARY_SUFFIX, move, sync_folder, unlink
+from t4tool.storage.moving import TEMPORARY_SUFFIX, move, move_to_free_name, sync_folder, unlink
 from t4tool.storage.reading import OpenFile, exists_afresh
 from t4tool.workers import Task, start_thread
 
@@ -90,7 +90,7 @@ def replacing(path: Path) -> Iterator[NewFile]:
         access = Access.common_to([Access.of(path, os.stat(path))])
     except FileNotFoundError:
         access = None
-    temporary = path.with_name(f".t4tool-{os.urandom(8).hex()}{TEMPORARY_SUFFIX}")
+    temporary = _temporary_beside(path)
     file = NewFile(temporary, path, access)
     try:
         with file:
@@ -115,3 +115,18 @@ def sync_existing(file: OpenFile) -> None:
     with naming(file.path):
         os.fsync(file.descriptor)
     sync_folder(Path(file.path).parent)
+
+
+def create_unless_taken(path: Path, content: memoryview, access: Access, mtime: int | None) -> None:
+    """Give `path` this content, whole or not at all. A file that has the name already is left as it is."""
+    temporary = _temporary_beside(path)
+    try:
+        with NewFile(temporary, path, access, mtime) as file:
+            file.write(content)
+        move_to_free_name(temporary, path)
+    finally:
+        unlink(temporary)
+
+
+def _temporary_beside(path: Path) -> Path:
+    return path.with_name(f".t4tool-{os.urandom(8).hex()}{TEMPORARY_SUFFIX}")

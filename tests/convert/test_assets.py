@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -58,6 +59,8 @@ def test_the_commands_for_packs_work_on_a_packed_export(t4tool, v0, out, codec):
     frame = (v0.root / FRAME).read_bytes()
     shutil.rmtree(v0.root)
     assert read_points(out / FRAME).tobytes() == frame
+    reading = "import glob, sys; print(open(*glob.glob(sys.argv[1] + '*'), 'rb').read().hex())"
+    assert t4tool("run", "--", sys.executable, "-c", reading, out / FRAME).stdout.strip() == frame.hex()
     for command in "verify", "info", "unpack":
         done = t4tool(command, out)
         assert done.returncode == 0 and "SKIP" not in done.stdout and "LIDAR_CONCAT" in done.stdout
