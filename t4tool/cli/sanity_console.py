@@ -1,4 +1,4 @@
-"""What `sanity` prints: t4sanity's entries and summary table, or JSON lines."""
+"""What `sanity` prints: the rules that failed and t4sanity's summary table, or JSON lines."""
 
 import argparse
 import os
@@ -16,8 +16,8 @@ _RED, _GREEN, _YELLOW, _CYAN = 31, 32, 33, 36
 class ReportConsole(Console):
     def __init__(self, args: argparse.Namespace) -> None:
         super().__init__(as_json=args.json, quiet=args.quiet)
-        self.shows_every_rule = True  # or only those that failed
-        self._strict = args.strict
+        self.shows_paths = False
+        self._strict, self._verbose = args.strict, args.verbose
         self._is_text = not (args.json or args.quiet)
         self._has_colour = self._is_text and sys.stdout and sys.stdout.isatty() and not os.getenv("NO_COLOR")
         self._summary_rows: list[list[str]] = []
@@ -52,17 +52,20 @@ class ReportConsole(Console):
 
     def _print_entries(self, dataset: Dataset, report: Report) -> None:
         self.line(f"=== DatasetID: {report.dataset_id} ===")
-        if not self.shows_every_rule:
+        if self.shows_paths:
             self.line(f"  in {dataset.root}")
         for result in report.results:
-            if self.shows_every_rule or result.status is Status.FAILED:
+            if self._verbose or result.status is Status.FAILED:
                 verdict, colour = self._verdict(result)
-                self._coloured(f"  {result.id}: {verdict}", colour)
+                self._coloured(f"  {result.id}: {verdict} {result.name}", colour)
                 reasons = result.reasons or []
-                for reason in reasons[:_SHOWN_REASONS]:
+                shown = reasons if self._verbose else reasons[:_SHOWN_REASONS]
+                for reason in shown:
                     self._coloured(f"     - {reason}", colour)
-                if len(reasons) > _SHOWN_REASONS:
-                    self._coloured(f"     ... {len(reasons):,} in all; -o or --json gives every one", colour)
+                if len(reasons) > len(shown):
+                    self._coloured(
+                        f"     ... {len(reasons):,} in all; --verbose or -o gives every one", colour
+                    )
         self.line("")
 
     def _verdict(self, result: Result) -> tuple[str, int]:
@@ -73,7 +76,7 @@ class ReportConsole(Console):
         if result.fixed:
             return "--> FIXED ✅", _GREEN
         colour = _YELLOW if result.is_acceptable(self._strict) else _RED
-        return f"[{result.severity.value}] {result.name}", colour
+        return f"[{result.severity.value}]", colour
 
     def _coloured(self, text: str, colour: int) -> None:
         self._print(

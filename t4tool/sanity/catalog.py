@@ -13,3 +13,4 @@ RULES: list[Rule] = sorted(
     (rule for module in _MODULES for rule in module.RULES),
     key=lambda rule: (_GROUPS.index(rule.group), rule.id),
 )
+IDS_AND_GROUPS = {*_GROUPS, *(rule.id for rule in RULES)}

@@ -44,7 +44,8 @@ def test_an_export_passes_the_rules_of_1_0_and_meets_none_of_0_x(export):
 
 def test_hashes_are_checked_on_request(export):
     (export.root / FRAME).write_bytes(bytes(112))
-    cutting("data/CAM_FRONT/00000.jpg", -1)(export)
+    with (export.root / "data/CAM_FRONT/00000.jpg").open("ab") as image:
+        image.write(b"\0")
     export.set("scene", name="renamed")
     unchecked, checked = check(export.root), check(export.root, "--checksum")
     assert (unchecked["STR012"]["severity"], unchecked.exit_code) == ("WARNING", 0)

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 from t4tool.sanity.catalog import RULES
@@ -79,6 +80,37 @@ def with_counts(counts, size=(HEIGHT, WIDTH)):
     return setting("object_ann", mask={"size": list(size), "counts": counts})
 
 
+def shifting(table, microseconds, *positions):
+    def edit(dataset):
+        with dataset.editing(table) as rows:
+            for position in positions or range(len(rows)):
+                rows[position]["timestamp"] += microseconds
+
+    return edit
+
+
+def without_frames(*positions):
+    def edit(dataset):
+        with dataset.editing("sample_data") as rows:
+            gone = {rows[position]["token"] for position in positions}
+            rows[:] = [row for row in rows if row["token"] not in gone]
+            for row in rows:
+                row.update({key: "" for key in ("next", "prev") if row[key] in gone})
+
+    return edit
+
+
+def unlinking_samples(dataset):
+    dataset.set("sample", next="")
+    dataset.set("sample", 1, prev="")
+
+
+def with_points(dtype, scale=1.0):
+    """As many bytes of other numbers in place of the frame."""
+    n_values = 4 * 7 * 4 // np.dtype(dtype).itemsize
+    return writing(FRAME, (np.arange(1, n_values + 1) * scale).astype(dtype).tobytes())
+
+
 # The rule, a part of its reason, and the edits.
 DEFECTS = [
     ("EXT010", "token is that of row 0 too", lambda d: d.add("ego_pose")),
@@ -105,9 +137,16 @@ DEFECTS = [
     ("EXT081", "like nanoseconds", setting("ego_pose", timestamp=1_710_000_000 * 10**9)),
     ("EXT081", "negative", setting("vehicle_state", timestamp=-1)),
     ("EXT082", "years 2000", setting("ego_pose", timestamp=0)),
+    ("EXT083", "no finite velocity", shifting("sample", -200_000, 1)),
+    ("EXT083", "no finite velocity", shifting("sample", -200_000, 1), unlinking_samples),
+    ("EXT084", '"CAM_FRONT" 0.202 s after', shifting("sample_data", 200_000, 6, 7, 8)),
+    ("EXT084", '"LIDAR_CONCAT" 0.200 s before', shifting("sample_data", -200_000, 0)),
+    ("EXT085", "60.000 s before that of its ego pose", shifting("ego_pose", 60 * 10**6, 2)),
     ("EXT090", "LIDAR_CONCAT", setting("sample_data", 1, is_key_frame=True)),
     ("EXT091", "no key frame", without_key_frames),
     ("EXT092", "second box", setting("sample_annotation", 1, sample_token=("sample", 0))),
+    ("EXT093", "has 2 3D labels, but no LiDAR", without_frames(2, 5)),
+    ("EXT093", "no LiDAR key frame", *(setting("sample_data", i, is_key_frame=False) for i in (LIDAR, PCD))),
     ("EXT100", f"{FRAME}: 100 bytes", cutting(FRAME, 100)),
     ("EXT100", "00000.pcd: ", cutting("data/LIDAR_TOP/00000.pcd", 240)),
     ("EXT100", "no PCD header", writing("data/LIDAR_TOP/00000.pcd", b"")),
@@ -115,6 +154,14 @@ DEFECTS = [
     ("EXT101", "has no points", cutting(FRAME, 0), with_ranges((0, 0))),
     ("EXT102", "data/LIDAR_CONCAT: ", without_metainfo),
     ("EXT110", "data/CAM_FRONT/00000.jpg", writing("data/CAM_FRONT/00000.jpg", b"")),
+    ("EXT103", f"{FRAME}: is all zero bytes", writing(FRAME, bytes(112))),
+    ("EXT103", "second half", lambda d: writing(FRAME, (d.root / FRAME).read_bytes()[:56] + bytes(56))(d)),
+    ("EXT103", "float64", with_points("<f8")),
+    ("EXT103", "float64", with_points("<f8", 0.1234)),
+    ("EXT103", "little-endian float32", with_points(">f4")),
+    ("EXT103", "little-endian float32", with_points("<i4")),
+    ("EXT110", "00000.jpg: the image is cut short", cutting("data/CAM_FRONT/00000.jpg", 640)),
+    ("EXT110", "00000.png: the image is cut short", cutting("data/CAM_BACK/00000.png", 60)),
     ("EXT110", "65 by 48", setting("sample_data", 7, width=65)),
     ("EXT110", "is a jpg image", setting("sample_data", IMAGE, fileformat="png")),
     ("EXT110", "is a jpg image", setting("sample_data", IMAGE, fileformat="pcd.bin")),
@@ -176,6 +223,18 @@ DEFECTS = [
     ("EXT220", "has labels", dropping(LIDAR)),
     ("EXT220", "has labels", dropping(IMAGE)),
     ("EXT221", "key frame", dropping(15)),
+    ("EXT230", "translation is [1e+39", setting("sample_annotation", translation=[1e39, 0, 0])),
+    ("EXT230", "translation", setting("ego_pose", translation=[0, -1.7e308, 0])),
+    ("EXT230", "translation", setting("calibrated_sensor", translation=[0, 0, 1e39])),
+    ("EXT230", "over 1 km", setting("sample_annotation", size=[1800, 4400, 1500])),
+    (
+        "EXT231",
+        "8e+04 m in 0.2 s, which is 4e+05",
+        setting("sample_annotation", 1, translation=[80110, 203, 3.8]),
+    ),
+    ("EXT231", "velocity is [400000", setting("sample_annotation", velocity=[400_000, 0, 0])),
+    ("EXT231", "twist is", setting("ego_pose", twist=[0, 300, 0, 0, 0, 0])),
+    ("EXT231", "moves the ego pose", setting("ego_pose", 1, translation=[0, 0, 0])),
 ]
 
 
@@ -210,6 +269,11 @@ def with_raw_radar(dataset):
 
 
 HEALTHY = {
+    "fast car": [setting("sample_annotation", 1, translation=[122, 203, 3.8], velocity=[60, 0, 0])],
+    "camera that trails its LiDAR": [shifting("sample_data", 150_000, 6, 7, 8)],
+    "one of two LiDARs drops out": [without_frames(5)],
+    "no returns": [writing(FRAME, np.full(28, NAN, "<f4").tobytes())],
+    "points in the map's frame": [with_points("<f4", 100_000)],
     "radar of another width": [with_raw_radar],
     "mask without counts": [setting("object_ann", mask={"size": [HEIGHT, WIDTH], "counts": ""})],
     "as written": [],
@@ -252,11 +316,20 @@ def test_a_file_outside_the_dataset_is_never_quoted(dataset, content):
     assert {"REF301", "EXT120"} <= verdicts.failed and "private" not in json.dumps(verdicts)
 
 
+def with_cameras_alone(dataset):
+    without_frames(*range(IMAGE))(dataset)
+    for table, key, kept in (
+        ("sensor", "modality", "camera".__eq__),
+        ("calibrated_sensor", "camera_intrinsic", bool),
+    ):
+        with dataset.editing(table) as rows:
+            rows[:] = [row for row in rows if kept(row[key])]
+
+
 def test_samples_of_cameras_alone_need_not_follow_time(dataset):
-    with dataset.editing("sample_data") as rows:
-        del rows[:IMAGE]
-    dataset.set("sample", 1, timestamp=1_700_000_000_000_000)
-    assert check(dataset.root).failed == set()
+    with_cameras_alone(dataset)
+    shifting("sample", -(10**6), 1)(dataset)
+    assert check(dataset.root).failed == {"EXT084"}
 
 
 def pack_and_remove(t4tool, root):

@@ -39,10 +39,15 @@ def tree(tmp_path):
 
 
 def test_the_console_and_the_report_have_the_form_of_t4sanity(t4tool, synthetic, tmp_path):
-    done = t4tool("sanity", synthetic.root.parent, "-e", "EXT", "-o", tmp_path / "report.json")
+    done = t4tool("sanity", synthetic.root.parent, "-e", "EXT", "--verbose", "-o", tmp_path / "report.json")
     assert done.returncode == 0 and not done.stderr and "\x1b" not in done.stdout
-    assert done.stdout.startswith("=== DatasetID: street ===\n  FMT001: ✅\n") and done.stdout.endswith(TABLE)
-    assert "  REF012: [SKIPPED]\n     - annotation/lidarseg.json does not exist\n" in done.stdout
+    assert done.stdout.startswith(
+        "=== DatasetID: street ===\n  FMT001: ✅ attribute-field\n"
+    ) and done.stdout.endswith(TABLE)
+    assert (
+        "  REF012: [SKIPPED] lidarset-to-sample-data\n     - annotation/lidarseg.json does not exist\n"
+        in done.stdout
+    )
 
     text = (tmp_path / "report.json").read_text()
     report = json.loads(text)
@@ -63,16 +68,48 @@ def test_the_console_shows_a_few_reasons_as_plain_text_and_the_report_has_all(t4
     entries = json.loads((tmp_path / "report.json").read_bytes())["reports"]
     (reasons,) = (entry["reasons"] for entry in entries if entry["id"] == "REF201")
     assert len(reasons) == 8 and "\x1b[2J\n\ud800車" in reasons[0]
+    assert done.stdout.count("車") == 10 and t4tool("sanity", root, "--verbose").stdout.count("車") == 16
+
+
+def test_the_console_shows_only_what_failed_and_the_totals(t4tool, synthetic):
+    assert t4tool("sanity", synthetic.root, "-e", "EXT", "-e", "STR").stdout.count("\n") == 7
+    (synthetic.root / "data/LIDAR_CONCAT/00001.pcd.bin").unlink()
+    lines = t4tool("sanity", synthetic.root).stdout.splitlines()
+    entries = [line.strip() for line in lines if re.match(r"  \w", line)]
+    assert entries[:2] == [
+        "REF201: [ERROR] sample-data-filename-presence",
+        "STR004: [WARNING] map-dir-presence",
+    ]
+    assert (len(entries), len(lines)) == (5, 17) and "| Passed |" in lines[-4]
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("REF21", "REF201"),
+        ("ref201", "did you mean REF201?"),
+        ("frame-size", "did you mean EXT100?"),
+        ("STR,EXT", "an -e of its own"),
+        ("", "--list"),
+    ],
+)
+def test_excluding_no_rule_is_pointed_out_and_changes_nothing(t4tool, synthetic, text, advice):
+    done = t4tool("sanity", synthetic.root, "--json", "-e", text, "-e", "FMT040")
+    assert (done.returncode, done.stderr.count("\n")) == (0, 1)
+    assert f"-e {text}: no such rule" in done.stderr and advice in done.stderr
+    assert len(json.loads(done.stdout.splitlines()[0])["reports"]) == len(check(synthetic.root))
 
 
 def test_a_terminal_gets_colours(synthetic):
     ours, theirs = pty.openpty()
     groups = [arg for group in ("FMT", "REC", "REF", "EXT") for arg in ("-e", group)]
     environment = ENVIRONMENT | {"NO_COLOR": ""}
-    subprocess.run([*COMMAND, "sanity", synthetic.root, *groups], stdout=theirs, env=environment, check=True)
+    subprocess.run(
+        [*COMMAND, "sanity", synthetic.root, "--verbose", *groups], stdout=theirs, env=environment, check=True
+    )
     with open(ours, "rb", 0) as terminal, open(theirs, "wb"):
         shown = terminal.read(4096).decode()
-    assert "\x1b[32m  STR001: ✅\x1b[0m" in shown and "\x1b[33m  STR004: " in shown
+    assert "\x1b[32m  STR001: ✅ version-dir-presence\x1b[0m" in shown and "\x1b[33m  STR004: " in shown
 
 
 @pytest.mark.parametrize("jobs", ["1", "2"])
@@ -166,14 +203,38 @@ def test_a_packed_frame_counts_if_the_index_names_it(t4tool, synthetic):
     pack_and_remove(t4tool, synthetic.root)
     pack = synthetic.root / "data/LIDAR_CONCAT.pack"
     content = pack.read_bytes()
-    pack.write_bytes(content[:8] + bytes(20) + content[28:])  # frames are not decoded
-    assert check(synthetic.root).failed == set()
+    pack.write_bytes(content[:8] + bytes(20) + content[28:])
+    verdicts = check(synthetic.root)
+    assert verdicts.failed == {"EXT103"} and "cannot decode 00000.pcd.bin" in verdicts.text("EXT103")
 
     synthetic.set("sample_data", filename="data/LIDAR_CONCAT/0.pcd.bin")
     (reason,) = check(synthetic.root)["REF201"]["reasons"]
     assert reason.endswith("/0.pcd.bin does not exist, nor is it in LIDAR_CONCAT.pack")
 
     pack.write_bytes(content[: -TRAILER.size])
+    assert len(check(synthetic.root)["REF201"]["reasons"]) == 4
+
+
+@pytest.mark.parametrize("linked", ["frames", "folder", "frames under other names"])
+def test_frames_count_through_links_into_another_dataset_s_pack(t4tool, synthetic, tmp_path, linked):
+    other = make_dataset(tmp_path / "other", points=50)
+    folder, target = synthetic.root / "data/LIDAR_CONCAT", other / "data/LIDAR_CONCAT"
+    (target / "00003.pcd.bin").write_bytes(bytes(1000))
+    names = sorted(os.listdir(folder))
+    shutil.rmtree(folder)
+    if linked == "folder":
+        folder.symlink_to(target)
+    else:
+        folder.mkdir()
+        for name, there in zip(names, names if linked == "frames" else names[::-1], strict=True):
+            (folder / name).symlink_to(os.path.relpath(target / there, folder))
+    add_pack(target.with_suffix(".pack"), {name: (target / name).read_bytes() for name in names})
+    shutil.rmtree(target)
+    verdicts = check(synthetic.root)
+    zeros = names[0 if "other names" in linked else 3]
+    assert verdicts.failed == {"EXT103"} and f"{zeros}: is all zero" in verdicts.text("EXT103")
+
+    target.with_suffix(".pack").unlink()
     assert len(check(synthetic.root)["REF201"]["reasons"]) == 4
 
 

@@ -15,7 +15,7 @@ from t4tool.cli.output import Console
 from t4tool.cli.sanity_console import ReportConsole
 from t4tool.dataset.search import Dataset, Problem
 from t4tool.errors import DataError, counted
-from t4tool.sanity.catalog import RULES
+from t4tool.sanity.catalog import IDS_AND_GROUPS, RULES
 from t4tool.sanity.report import Report
 from t4tool.sanity.roots import assumed_dataset
 from t4tool.sanity.rule import BOTH
@@ -57,6 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-f", "--fix", action="store_true", help="mend category indices (REC007) and counts (REC012, REC013)"
     )
     parser.add_argument("--checksum", action="store_true", help="hash the files of a 1.0 manifest (STR012)")
+    parser.add_argument("--verbose", action="store_true", help="print every rule and every reason")
     parser.add_argument("--list", action=_ListRules, nargs=0, help="print the rules and exit")
     options.add_search_options(parser)
     options.describe_usage(
@@ -115,11 +116,28 @@ def _reports(
             yield outcome
 
 
+def _no_such_rule(text: str) -> str:
+    from difflib import get_close_matches
+
+    if "," in text:
+        advice = "give each rule an -e of its own"
+    elif near := [rule.id for rule in RULES if rule.name == text] or get_close_matches(
+        text.upper(), IDS_AND_GROUPS, cutoff=0.85
+    ):
+        advice = f"did you mean {' or '.join(sorted(near))}?"
+    else:
+        advice = "--list gives the rules"
+    return f"WARNING -e {text}: no such rule or group exists, so it leaves nothing out; {advice}"
+
+
 def run(args: argparse.Namespace) -> int:
     console = ReportConsole(args)
+    for unknown in dict.fromkeys(text for text in args.exclude if text not in IDS_AND_GROUPS):
+        console.error_line(_no_such_rule(unknown))
     search = _Search(args, console)
     datasets = list(search)
-    console.shows_every_rule = is_single = _names_one_dataset(args, datasets)
+    is_single = _names_one_dataset(args, datasets)
+    console.shows_paths = not is_single
     threads = (args.jobs or default_jobs()) if len(datasets) == 1 else 1
     checker = Checker(frozenset(args.exclude), args.fix, args.checksum, threads)
     with ExitStack() as stack:

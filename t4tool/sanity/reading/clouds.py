@@ -33,6 +33,8 @@ _SIZED_DTYPE = re.compile("(?:float|u?int)(8|16|32|64)")
 class Cloud(NamedTuple):
     n_points: int | None = None
     defect: str | None = None  # a reason that starts with the file's name
+    point_bytes: int = 0  # known only if the frame is bare rows, without a header
+    is_float32: bool = False
 
 
 @once
@@ -90,13 +92,13 @@ def _point_bytes_in_0x(subject: Subject, frame: Frame, name: str) -> int | None:
     )
 
 
-def _raw_cloud(name: str, size: int, point_bytes: int | None) -> Cloud:
+def _raw_cloud(name: str, size: int, point_bytes: int | None, *, is_float32: bool) -> Cloud:
     if point_bytes is None:
         return Cloud()
     if size % point_bytes:
         cause = f"{size:,} bytes is no whole number of points of {shown(point_bytes)} bytes"
         return Cloud(defect=f"{name}: {cause}; copy the frame again if it was cut short")
-    return Cloud(size // point_bytes)
+    return Cloud(size // point_bytes, None, point_bytes, is_float32)
 
 
 def _pcd_cloud(subject: Subject, name: str) -> Cloud:
@@ -123,11 +125,17 @@ def clouds_of(subject: Subject) -> dict[Frame, Cloud]:
             clouds[frame] = _pcd_cloud(subject, name)
         elif size is not None and _is_raw(frame, name):
             if lidars:
-                clouds[frame] = _raw_cloud(name, size, _point_bytes_in_1_0(lidars[frame.position]))
+                lidar = lidars[frame.position]
+                is_float32 = bool(lidar) and all(field["dtype"] == "float32" for field in lidar["fields"])
+                clouds[frame] = _raw_cloud(name, size, _point_bytes_in_1_0(lidar), is_float32=is_float32)
             else:
-                clouds[frame] = _raw_cloud(name, size, _point_bytes_in_0x(subject, frame, name))
+                clouds[frame] = _raw_cloud(
+                    name, size, _point_bytes_in_0x(subject, frame, name), is_float32=True
+                )
         elif not subject.files.exists(name) and (entry := packs_of(subject).entry(name)):
-            clouds[frame] = Cloud(entry.n_points)
+            clouds[frame] = Cloud(
+                entry.n_points, None, _FLOAT_BYTES * len(entry.dtypes), _is_raw(frame, name)
+            )
             if entry.n_points and (width := _stated_width(subject, frame)) not in (None, len(entry.dtypes)):
                 cause = f"packed with {len(entry.dtypes)} columns, but its num_pts_feats is {shown(width)}"
                 clouds[frame] = Cloud(defect=f"{name}: {cause}")

@@ -29,10 +29,14 @@ class Files:
         self._prefix = "" if root == Path() else os.path.join(root, "")
         self._found: dict[str, os.stat_result | str] = {}
 
+    def path(self, stored: str) -> str:
+        """Join a stored path to the data root, in a fraction of the time that `Path` takes."""
+        return stored if stored.startswith("/") else self._prefix + stored
+
     def _status(self, stored: str) -> os.stat_result | str:
         if (found := self._found.get(stored)) is None:
             try:
-                found = os.stat(os.path.join(self.root, stored.rstrip("/") or stored))
+                found = os.stat(self.path(stored.rstrip("/") or stored) or ".")
             except (FileNotFoundError, NotADirectoryError):
                 found = "does not exist"
             except OSError as error:

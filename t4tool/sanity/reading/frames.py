@@ -69,6 +69,14 @@ def frames_of(subject: Subject, labels: str) -> list[Frame | None]:
     return subject[labels].through("sample_data_token", subject["sample_data"], all_frames(subject))
 
 
+@once
+def radar_samples(subject: Subject) -> set[str | None]:
+    """The samples with only radar frames. TIER IV's converter appends one for each radar message."""
+    frames = all_frames(subject)
+    with_radar = {frame.sample_token for frame in frames if frame.modality == "radar"}
+    return with_radar and with_radar - {frame.sample_token for frame in frames if frame.modality != "radar"}
+
+
 def is_image(frame: Frame) -> bool:
     return frame.modality == "camera" if frame.modality else frame.fileformat in IMAGE_FORMATS
 

@@ -8,12 +8,12 @@ from t4tool.sanity.reading.subject import Subject, once
 
 @once
 def image_headers(subject: Subject) -> dict[Frame, ImageHeader | str]:
-    """The header of each image that exists, or why it has none."""
+    """The header of each image that exists, or why it is of no use."""
     files, headers = subject.files, dict[Frame, ImageHeader | str]()
     for frame in filter(is_image, frames_with_files(subject)):
         if frame.filename and files.size(frame.filename) is not None:
             try:
-                headers[frame] = read_image_header(files.root / frame.filename)
+                headers[frame] = read_image_header(files.path(frame.filename), require_end=True)
             except (DataError, OSError) as error:
                 headers[frame] = files.explain(error)
     return headers

@@ -1,10 +1,12 @@
 """The key frames and boxes that a sample is made of."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import compress
 from operator import not_
 
-from t4tool.sanity.reading.frames import all_frames
+from t4tool.errors import counted
+from t4tool.sanity.reading.frames import all_frames, radar_samples
 from t4tool.sanity.reading.subject import Subject
 from t4tool.sanity.rule import Rule
 from t4tool.schema.validation import Fault, repeats
@@ -26,7 +28,7 @@ def _key_frames_sharing_a_slot(subject: Subject) -> Iterator[Fault]:
 
 def _samples_without_key_frames(subject: Subject) -> Iterator[Fault]:
     frames, samples = subject["sample_data"], subject["sample"]
-    filled = set(compress(frames["sample_token"], frames.raw("is_key_frame")))
+    filled = set(compress(frames["sample_token"], frames.raw("is_key_frame"))) | radar_samples(subject)
     if subject.schema.has("sample", "has_key_frame"):  # then only those that claim one need one
         filled.update(compress(samples["token"], map(not_, samples["has_key_frame"])))
     for i, token in enumerate(samples["token"]):
@@ -43,6 +45,20 @@ def _instances_twice_in_a_sample(subject: Subject) -> Iterator[Fault]:
             yield boxes.fault(i, "", cause)
 
 
+def _boxes_without_lidar(subject: Subject) -> Iterator[Fault]:
+    samples, n_boxes = subject["sample"], Counter(subject["sample_annotation"]["sample_token"])
+    if "lidar" not in subject["sensor"]["modality"]:  # then the boxes come from cameras or a simulator
+        return
+    with_lidar = {
+        frame.sample_token
+        for frame in all_frames(subject)
+        if frame.modality in ("lidar", None) and frame.is_key_frame is not False
+    }
+    for i, token in enumerate(samples["token"]):
+        if token and token in n_boxes and token not in with_lidar:
+            yield samples.fault(i, "", f"has {counted(n_boxes[token], '3D label')}, but no LiDAR key frame")
+
+
 RULES = [
     Rule(
         "EXT090",
@@ -57,4 +73,5 @@ RULES = [
         "A sample has at most one 3D box of an instance",
         _instances_twice_in_a_sample,
     ),
+    Rule("EXT093", "boxes-have-lidar", "A sample with 3D boxes has a LiDAR key frame", _boxes_without_lidar),
 ]

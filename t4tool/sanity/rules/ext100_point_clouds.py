@@ -1,12 +1,14 @@
-"""Point clouds hold whole points, of a width that loaders can know."""
+"""Point clouds hold whole points, of a width that loaders can know, and not just any bytes."""
 
 from collections.abc import Iterator
 from itertools import compress
 
 from t4tool.dataset.width import EXTENDED_WIDTH
+from t4tool.errors import DataError
 from t4tool.pack.layout import DEFAULT_NUM_PTS_FEATS
 from t4tool.sanity.reading.clouds import clouds_of, unstated_wide_folders
 from t4tool.sanity.reading.frames import Frame
+from t4tool.sanity.reading.points import content_fault, sampled_frames
 from t4tool.sanity.reading.subject import Subject, once
 from t4tool.sanity.rule import ONLY_0X, WARNING, Rule
 
@@ -19,6 +21,9 @@ def _empty_frames(subject: Subject) -> dict[Frame, bool]:
     if not empty:
         return {}
     boxes = subject.table("sample_annotation")
+    # From tracked objects alone, TIER IV's converter writes empty frames, and 1 as each box's count.
+    if set(boxes["num_lidar_pts"]) == {1}:
+        return dict.fromkeys(empty, False)
     with_points = set(compress(boxes["sample_token"], boxes["num_lidar_pts"]))
     with_points -= {
         None,
@@ -48,6 +53,15 @@ def _unstated_widths(subject: Subject) -> Iterator[str]:
         )
 
 
+def _odd_contents(subject: Subject) -> Iterator[str]:
+    for frame in sampled_frames(subject):
+        try:
+            if cause := content_fault(subject, frame):
+                yield f"{frame.filename}: {cause}"
+        except (DataError, OSError) as error:
+            yield subject.files.explain(error)
+
+
 RULES = [
     Rule("EXT100", "frame-size", "Each point cloud holds whole points, and was not cut short", _wrong_sizes),
     Rule("EXT101", "frame-not-empty", "Each LiDAR frame has points", _without_points, WARNING),
@@ -58,4 +72,5 @@ RULES = [
         _unstated_widths,
         schemas=ONLY_0X,
     ),
+    Rule("EXT103", "frame-content", "A sample of each LiDAR's frames holds points", _odd_contents, WARNING),
 ]

@@ -6,7 +6,7 @@ from t4tool.sanity.reading.clouds import lidar_frames
 from t4tool.sanity.reading.frames import IMAGE_FORMATS, frames_with_files, is_image
 from t4tool.sanity.reading.images import image_headers
 from t4tool.sanity.reading.subject import Subject
-from t4tool.sanity.rule import ONLY_0X, WARNING, Rule
+from t4tool.sanity.rule import ONLY_0X, WARNING, Rule, Tolerable
 from t4tool.schema.validation import Fault
 from t4tool.schema.value_types import shown
 
@@ -19,7 +19,10 @@ def _unlike_their_rows(subject: Subject) -> Iterator[Fault | str]:
             continue
         if frame.fileformat not in (header.format, None):
             cause = f"is {frame.fileformat}, but {frame.filename} is a {header.format} image"
-            yield table.fault(frame.position, "fileformat", cause)
+            fault = table.fault(frame.position, "fileformat", cause)
+            # TIER IV's converter calls every compressed image jpg, and decoders go by the content.
+            is_only_misnamed = frame.fileformat == "jpg" and str(frame.filename).endswith(".jpg")
+            yield Tolerable(fault) if is_only_misnamed else fault
         if (frame.width or header.width, frame.height or header.height) != (header.width, header.height):
             stated, found = (
                 f"{shown(frame.width)} by {shown(frame.height)}",
@@ -59,7 +62,7 @@ RULES = [
     Rule(
         "EXT110",
         "image-content",
-        "Each image has the format and size that its record gives",
+        "Each image is whole, and has the format and size that its record gives",
         _unlike_their_rows,
     ),
     Rule(
