@@ -28,6 +28,7 @@ _BATCH_BYTES = 1 << 20  # handing over less costs more than it gains
 # small items are that quick has to be tried, since on slow storage threads overlap their waiting.
 _QUICK_ITEM_SECONDS, _SMALL_ITEMS_PER_BATCH = 100e-6, 64
 _TASKS_PER_THREAD = 3
+_WALKING_JOBS = 8
 
 
 def default_jobs() -> int:
@@ -198,6 +199,28 @@ class Workers:
             self._feeding.discard(threading.get_ident())
             for task in pending:
                 task.cancel()
+
+
+def walk(look: Callable[[T], tuple[R, Iterable[T]]], top: T, *, ahead: bool) -> Iterator[R]:
+    """Yield what `look` finds at `top` and then, depth first, at each place below that it names.
+
+    With `ahead`, threads look at many places at once, so that their waiting overlaps. The order stays.
+    """
+
+    def plan(place: T) -> Task[Any]:
+        def call() -> tuple[R, list[Task[Any]]]:
+            found, below = look(place)
+            return found, list(map(plan, below))
+
+        return workers.submit(call) if ahead and place is not top else Task(call)
+
+    with Workers(_WALKING_JOBS) as workers:
+        stack = [plan(top)]
+        while stack:
+            (task := stack.pop()).attempt()
+            found, below = task.result()
+            stack += reversed(below)
+            yield found
 
 
 def _next_result(pending: deque[Task[R]]) -> R:

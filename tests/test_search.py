@@ -1,10 +1,12 @@
 """Which datasets and channels the paths lead to."""
 
 import os
+import threading
 
 import pytest
 
 from tests.channels import NOW, assert_fails, assert_succeeds, make_channel, pack_of, records, snapshot
+from tests.faults import NFS, on, run
 
 
 @pytest.fixture
@@ -100,3 +102,19 @@ def test_shards_cover_each_dataset_once_on_any_mount_point(t4tool, found, tmp_pa
     (tmp_path / "tree").rename(tmp_path / "mnt")
     assert found("mnt", "--all-versions", "--shard", "1/3") == [p.replace("tree", "mnt") for p in shards[1]]
     assert_succeeds(t4tool("verify", tmp_path / "mnt", "--shard", "0/1000000"), "0 channels")
+
+
+def test_on_a_network_scenes_are_listed_at_once_and_reported_in_the_same_order(tmp_path):
+    for number in range(12):
+        make_channel(tmp_path / f"car{number % 3}/day{number}/scene/0", 1)
+    (tmp_path / "car1/empty/annotation").mkdir(parents=True)
+    together = threading.Barrier(12, timeout=30)
+
+    def meeting_in_data(step, proceed):
+        if step.call == "scandir" and step.path.endswith("0/data"):
+            together.wait()
+        return proceed()
+
+    local, remote = run(tmp_path, "info"), run(tmp_path, "info", hook=on(NFS, meeting_in_data))
+    assert_succeeds(local, "car2/day8", "car1/empty")
+    assert remote[:3] == local[:3]

@@ -3,12 +3,16 @@
 import os
 import stat
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from t4tool.dataset.channel import Channel, channels_in
 from t4tool.errors import DataError
 from t4tool.storage.probing import is_folder, is_taken, target_of
+from t4tool.storage.reading import is_local
+from t4tool.workers import walk
 
 
 class Dataset(NamedTuple):
@@ -21,10 +25,13 @@ class Dataset(NamedTuple):
     passed_over: int = 0  # other versions that were not taken
     unsearched: tuple[str, ...] = ()  # folders beside the versions, where the search stopped
     named_channel: Channel | None = None  # set if the user named just this channel
+    channels_found: tuple[Channel, ...] | None = None  # set if the search has listed them already
 
     def channels(self) -> list[Channel]:
         if self.named_channel:
             return [self.named_channel]
+        if self.channels_found is not None:
+            return list(self.channels_found)
         try:
             return list(channels_in(self.root / "data"))
         except (FileNotFoundError, NotADirectoryError):
@@ -144,7 +151,7 @@ class _Search(NamedTuple):
     def named(self, path: Path, accept_channels: bool) -> Iterator[Dataset | Problem]:
         try:
             is_empty = True
-            for found in self._walk(path) if is_folder(path) else ():
+            for found in self._walk(path, accept_channels) if is_folder(path) else ():
                 is_empty = False
                 if self._is_in_shard(found):
                     yield found
@@ -174,21 +181,29 @@ class _Search(NamedTuple):
         is_dataset = isinstance(found.error, DataError)
         return not is_dataset or self.shard.holds(os.path.basename(os.path.realpath(found.path)))
 
-    def _walk(self, top: Path) -> Iterator[Dataset | Problem]:
-        stack = [(top, target_of(top))]
-        while stack:
-            path, real = stack.pop()
+    def _walk(self, top: Path, for_channels: bool) -> Iterator[Dataset | Problem]:
+        # Other commands spend far longer on a dataset than on finding it, and fork, which threads would upset.
+        ahead = for_channels and not is_local(top)
+
+        def look(place: tuple[Path, str]) -> tuple[list[Dataset | Problem], list[tuple[Path, str]]]:
+            path, real = place
             try:
                 folder = _Folder(path)
-                found = self.versions(path, folder, real)
-                if not found:
-                    names = reversed(folder.real_folders())
-                    stack += ((path / name, os.path.join(real, name)) for name in names)
+                if found := self.versions(path, folder, real):
+                    return list(map(self._with_channels, found)) if ahead else found, []
+                return [], [(path / name, os.path.join(real, name)) for name in folder.real_folders()]
             except FileNotFoundError:
-                continue  # removed since its parent was listed
+                return [], []  # removed since its parent was listed
             except OSError as error:
-                found = [Problem(path, error)]
-            yield from found
+                return [Problem(path, error)], []
+
+        return chain.from_iterable(walk(look, (top, target_of(top)), ahead=ahead))
+
+    def _with_channels(self, found: Dataset | Problem) -> Dataset | Problem:
+        if isinstance(found, Dataset) and self._is_in_shard(found):
+            with suppress(OSError):  # which comes again, and is reported, when the channels are asked for
+                return found._replace(channels_found=tuple(found.channels()))
+        return found
 
     def versions(self, path: Path, folder: _Folder, real: str) -> list[Dataset | Problem]:
         """Return the chosen versions if `folder` is a dataset, else nothing."""

@@ -27,20 +27,25 @@ _FINGERPRINTED_BYTES = 64 << 10
 _NO_STATX = errno.ENOSYS, errno.EPERM, errno.EINVAL  # a kernel before 4.11, or a container's filter
 _SMB = 0xFF534D42, 0xFE534D42
 SMB_KEEPS_HANDLES_SECONDS = 2.5
-_COHERENT = {
+_LUSTRE = 0x0BD00BD0
+_LOCAL = {
     0xEF53: "ext4",
     0x58465342: "XFS",
     0x9123683E: "Btrfs",
     0x2FC12FC1: "ZFS",
     0x01021994: "tmpfs",
     0x794C7630: "overlayfs",
-    0x0BD00BD0: "Lustre",
 }
 
 
 def is_coherent(folder: Path) -> bool:
     """Tell whether this file system is known to keep its caches current and to rename in one step."""
-    return native.file_system_type(os.fsencode(folder)) in _COHERENT
+    return native.file_system_type(os.fsencode(folder)) in (*_LOCAL, _LUSTRE)
+
+
+def is_local(folder: Path) -> bool:
+    """Tell whether this file system is known to answer without asking another machine."""
+    return native.file_system_type(os.fsencode(folder)) in _LOCAL
 
 
 def is_smb(folder: Path) -> bool:
@@ -209,7 +214,10 @@ def _open(path: Path | str, flags: int) -> int:
         return os.open(path, flags)
     except OSError as error:
         if error.errno == errno.EINVAL:
-            raise OSError(errno.ESTALE, os.strerror(errno.ESTALE), str(path)) from None
+            cause = (
+                "another machine has replaced it, and SMB shows that only once no program here has it open"
+            )
+            raise OSError(errno.ESTALE, cause, str(path)) from None
         raise
 
 

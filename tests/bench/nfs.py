@@ -40,8 +40,10 @@ def _rows(name, agents, contents):
     )
     paths = random.Random(0).sample(sorted(contents), READS)
     start = f"XDG_CACHE_HOME={mount}/{name}/cache python3 {mount}/{name}/t4tool.pyz pack -j 4 /export/first"
+    night = f"{COMMAND} pack --delete-loose --quiet {mount}/tree"
     jobs = {
-        f"An idle night on {SCENES} scenes": f"{COMMAND} pack --delete-loose --quiet -j 4 {mount}/tree",
+        f"An idle night on {SCENES} scenes, `-j 4`": f"{night} -j 4",
+        "The same, `-j 1`": f"{night} -j 1",
         "First start, with the file and its cache on NFS": start,
         "Warm start, the same": start,
         f"`pack`, {FRAMES} frames": f"{COMMAND} pack -j 4 {mount}/{name}",
@@ -58,13 +60,13 @@ def _rows(name, agents, contents):
             assert read == [contents[path] for path in paths]
         observer.delay(0)
         end_to_end = trips * 2 * DELAY_MILLISECONDS / 1000
-        yield job, name, trips, end_to_end, seconds, seconds / end_to_end
+        yield job, trips, end_to_end, seconds, seconds / end_to_end
 
 
 def main(workdir):
     with guest.booted(*t4tool(), workdir / "console", own_clock=True) as agents:
         contents = _fill(agents[0], {name_of(n): frame(n) for n in range(10)})
         agents[0].read([f"/export/first/{CHANNEL}/{name_of(0)}"])  # imports NumPy
-        rows = [row for name in ("nfs3", "nfs4.2") for row in _rows(name, agents, contents)]
-    title = f"From a fresh mount, with {DELAY_MILLISECONDS} ms of delay each way"
-    table(title, ["Job", "On", "Round trips", "End to end, s", "Taken, s", "Ratio"], rows)
+        rows = list(_rows("nfs4.2", agents, contents))
+    title = f"From a fresh mount of NFS v4.2, with {DELAY_MILLISECONDS} ms of delay each way"
+    table(title, ["Job", "Round trips", "End to end, s", "Taken, s", "Ratio"], rows)
