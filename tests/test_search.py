@@ -107,7 +107,7 @@ def test_shards_cover_each_dataset_once_on_any_mount_point(t4tool, found, tmp_pa
 def test_on_a_network_scenes_are_listed_at_once_and_reported_in_the_same_order(tmp_path):
     for number in range(12):
         make_channel(tmp_path / f"car{number % 3}/day{number}/scene/0", 1)
-    (tmp_path / "car1/empty/annotation").mkdir(parents=True)
+    (tmp_path / "a-first/empty/annotation").mkdir(parents=True)
     together = threading.Barrier(12, timeout=30)
 
     def meeting_in_data(step, proceed):
@@ -116,5 +116,5 @@ def test_on_a_network_scenes_are_listed_at_once_and_reported_in_the_same_order(t
         return proceed()
 
     local, remote = run(tmp_path, "info"), run(tmp_path, "info", hook=on(NFS, meeting_in_data))
-    assert_succeeds(local, "car2/day8", "car1/empty")
+    assert_succeeds(local, "car2/day8", "a-first/empty")
     assert remote[:3] == local[:3]

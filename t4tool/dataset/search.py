@@ -182,7 +182,7 @@ class _Search(NamedTuple):
         return not is_dataset or self.shard.holds(os.path.basename(os.path.realpath(found.path)))
 
     def _walk(self, top: Path, for_channels: bool) -> Iterator[Dataset | Problem]:
-        # Other commands spend far longer on a dataset than on finding it, and fork, which threads would upset.
+        # The other commands fork, and spend far longer on a dataset than on finding it.
         ahead = for_channels and not is_local(top)
 
         def look(place: tuple[Path, str]) -> tuple[list[Dataset | Problem], list[tuple[Path, str]]]:
