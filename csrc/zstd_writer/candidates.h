@@ -8,7 +8,7 @@
 #include "solver.h"
 
 /* Positions are taken in strips, whose arrays stay in the first-level cache. */
-enum { STRIP = 256, PREFETCH_AHEAD = 64, PHASE_ROOM = (STRIP + PREFETCH_AHEAD) / 4 };
+enum { STRIP = 512, PREFETCH_AHEAD = 64, PHASE_ROOM = (STRIP + PREFETCH_AHEAD) / 4 };
 
 /* Every fourth position of a strip. Their 32-bit words lie side by side, and so load as one vector. */
 typedef struct {
@@ -50,9 +50,8 @@ KERNEL static inline void exchange_entries(uint32_t *restrict last_seen, const p
 #pragma GCC unroll 4
         for (size_t p = 0; p < 4; p++, distances += N_CANDIDATES) {
             const phase *keys = &phases[p];
-            __builtin_prefetch(last_seen + keys->slots[SAME_4][i + PREFETCH_AHEAD / 4]);
-            __builtin_prefetch(last_seen + keys->slots[SAME_5][i + PREFETCH_AHEAD / 4]);
-            __builtin_prefetch(last_seen + keys->slots[SAME_8][i + PREFETCH_AHEAD / 4]);
+            for (size_t k = 0; k < N_CANDIDATES; k++)
+                __builtin_prefetch(last_seen + keys->slots[k][i + PREFETCH_AHEAD / 4]);
             uint32_t *a = last_seen + keys->slots[SAME_3][i], *b = last_seen + keys->slots[SAME_4][i];
             uint32_t *c = last_seen + keys->slots[SAME_5][i], *d = last_seen + keys->slots[SAME_8][i];
             const uint32_t entry = keys->entries[i];
