@@ -9,7 +9,7 @@ SOURCES := $(sort $(shell find t4tool -type f ! -name '*.so' ! -path '*/__pycach
 # Named after the list of sources, so that removing one counts as a change.
 SOURCE_LIST := build/sources-$(firstword $(shell echo $(SOURCES) $(CORE_SOURCES) | cksum))
 
-.PHONY: dev pythons demo test lint format check-install check-clients bench stress netfs slurm clean
+.PHONY: dev pythons demo test lint format check-install check-clients fuzz-repair bench stress netfs slurm clean
 
 t4tool.pyz: build.py requirements/bundle.txt $(SOURCES) $(CORE_SOURCES) $(SOURCE_LIST) .venv/has-build
 	$(BIN)/python build.py
@@ -71,6 +71,10 @@ check-clients: t4tool.pyz dev
 
 bench: t4tool.pyz dev
 	$(BIN)/python -m tests.bench $(SUITES)
+
+fuzz: fuzz-repair
+fuzz-repair: dev
+	$(BIN)/python -m tests.recovery.fuzz --seconds $(FUZZ_SECONDS)
 
 stress: t4tool.pyz dev
 	$(BIN)/python -m tests.stress --trials 300

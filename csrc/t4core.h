@@ -72,6 +72,29 @@ size_t t4_dense_encode(const uint8_t *rows, size_t n_points, size_t n_columns, u
 int t4_dense_decode(const uint8_t *blob, size_t blob_bytes, size_t n_points, size_t n_columns,
                     uint8_t *workspace, uint8_t *rows);
 
+/* XXH64 with a seed of 0. */
+uint64_t t4_xxh64(const uint8_t *content, size_t content_bytes);
+
+/* Parity as in RAID 6, over little-endian 16-bit elements of the field with this polynomial. Blocks are
+ * dealt out to groups in turn, a row at a time, and each group has two parity blocks, P and Q. */
+#define T4_PARITY_POLYNOMIAL 0x1100B
+
+typedef struct {
+    size_t block_bytes; /* even */
+    size_t n_groups, n_rows;
+} t4_parity_shape;
+
+/* Takes in `n_blocks` more blocks, after `n_done` earlier ones and up to n_groups * n_rows in all. Each sets
+ * P = P + block and Q = Q * x + block in its group, and stores the low 32 bits of its XXH64.
+ *
+ * `p` and `q` hold a block for each group, and start as zeros. `checksums` holds `n_rows` little-endian
+ * checksums for each group. */
+void t4_parity_add(const t4_parity_shape *shape, size_t n_done, const uint8_t *blocks, size_t n_blocks,
+                   uint8_t *p, uint8_t *q, uint8_t *checksums);
+
+/* Adds `factor` times each element of `block` to that of `sum`. `block_bytes` is even. */
+void t4_parity_add_multiple(const uint8_t *block, size_t block_bytes, uint16_t factor, uint8_t *sum);
+
 /* Masks, which the C code of pycocotools reads without any check. */
 #define T4_MAX_MASK_PIXELS 268435456
 

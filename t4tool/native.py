@@ -108,6 +108,38 @@ def dense_decode(blob: Bytes, width: int, workspace: Bytes, rows: Bytes) -> bool
     )
 
 
+def xxh64(content: Bytes) -> int:
+    source = ffi.from_buffer("uint8_t[]", content)
+    return int(lib.t4_xxh64(source, len(source)))
+
+
+class ParitySums:
+    """P, Q and the block checksums of some groups, which take in their blocks row by row."""
+
+    def __init__(self, block_bytes: int, n_groups: int, n_rows: int) -> None:
+        if block_bytes % 2 or min(block_bytes, n_groups, n_rows) < 1:
+            raise ValueError(f"no parity for {n_rows} rows of {n_groups} blocks of {block_bytes} bytes")
+        self._shape = ffi.new("t4_parity_shape *", (block_bytes, n_groups, n_rows))
+        self._n_done = 0
+        sizes = block_bytes, block_bytes, 4 * n_rows
+        self.p, self.q, self.checksums = (memoryview(bytearray(size * n_groups)) for size in sizes)
+        self._sums = [_output(sums, len(sums)) for sums in (self.p, self.q, self.checksums)]
+
+    def add(self, blocks: Bytes) -> None:
+        n_blocks = len(blocks) // self._shape.block_bytes
+        if self._n_done + n_blocks > self._shape.n_groups * self._shape.n_rows:
+            raise ValueError("more blocks than the groups hold")
+        source = _input(blocks, n_blocks * self._shape.block_bytes)
+        lib.t4_parity_add(self._shape, self._n_done, source, n_blocks, *self._sums)
+        self._n_done += n_blocks
+
+
+def add_multiple(total: Bytes, block: Bytes, factor: int = 1) -> None:
+    """Add `factor` times `block` to `total`, in the field of the parity."""
+    size = len(block) - len(block) % 2
+    lib.t4_parity_add_multiple(_input(block, size), size, factor, _output(total, size))
+
+
 def count_mask(string: bytes) -> tuple[int, int] | None:
     """Count all and the set pixels of a COCO run-length string. Return None if a run is impossible."""
     pixels = ffi.new("t4_mask_pixels *")

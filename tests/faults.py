@@ -32,7 +32,7 @@ from t4tool.channel.lock import STALE_SECONDS
 from t4tool.cli.main import main
 
 # Imported ahead for speed, and since a child that becomes another user may be unable to read them.
-for module in "pack", "verify", "delete", "unpack", "repack", "info":
+for module in "pack", "verify", "delete", "unpack", "repack", "repair", "info":
     importlib.import_module(f"t4tool.cli.commands.{module}")
 for module in "hashlib", "locale":
     importlib.import_module(module)

@@ -7,7 +7,17 @@ from pathlib import Path
 
 import pytest
 
-from tests.channels import NOW, assert_fails, assert_succeeds, loose, make_channel, name_of, packed
+from tests.channels import (
+    NOW,
+    assert_fails,
+    assert_succeeds,
+    damage,
+    loose,
+    make_channel,
+    name_of,
+    pack_of,
+    packed,
+)
 from tests.distribution.conftest import bundle  # noqa: F401
 from tests.faults import run_here
 from tests.slurm import example
@@ -40,6 +50,22 @@ def test_the_cron_line_is_silent_unless_something_is_wrong(tmp_path, bundle):  #
         assert packed(folder) == frames and not folder.exists()
     make_channel(tmp_path / "t4/drive/scene/0", {name_of(0): frames[name_of(1)]})
     assert_fails(night(later), 1, name_of(0))
+
+
+def test_the_monthly_scrub_mends_an_old_version_and_says_so(tmp_path, bundle):  # noqa: F811
+    old, _ = (make_channel(tmp_path / "t4/scene" / version) for version in "01")
+    assert_succeeds(run_here(tmp_path / "t4", "pack", "--all-versions", "--delete-loose", *NOW))
+    original, line = pack_of(old).read_bytes(), example("cron").split(maxsplit=5)[5]
+    line = line.replace("/shared/t4", str(tmp_path / "t4"))
+    line = line.replace("/shared/bin/t4tool.pyz", f"{sys.executable} {bundle}")
+
+    def month():
+        return subprocess.run(["/bin/sh", "-c", line], capture_output=True, text=True, env={"HOME": tmp_path})
+
+    damage(pack_of(old), name_of(1))
+    assert_fails(month(), 0, pack_of(old), name_of(1), "can mend all")
+    done = month()
+    assert (done.returncode, done.stdout, done.stderr, pack_of(old).read_bytes()) == (0, "", "", original)
 
 
 def test_the_search_for_links_finds_relative_ones(tmp_path):

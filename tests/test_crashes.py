@@ -4,15 +4,18 @@ import errno
 import os
 import re
 import resource
+import shutil
 import signal
 
 import pytest
 
+from tests import reference_v1
 from tests.channels import (
     DENSE,
     NOW,
     assert_fails,
     assert_succeeds,
+    damage,
     dense_of,
     entries_of,
     frame,
@@ -27,6 +30,7 @@ from tests.channels import (
     smooth_frame,
     snapshot,
     upstream_channel,
+    write_table,
 )
 from tests.faults import (
     LOCK,
@@ -131,8 +135,24 @@ def mend_to_dense(root):
     return folder, {SECOND: FRAMES[FIRST]}, ["repack", *DENSE, "--wait", 0]
 
 
+def repair(root):
+    folder = make_packed(root, FRAMES, "--delete-loose")
+    damage(pack_of(folder), FIRST)
+    return folder, FRAMES, ["repair", "--wait", 0]
+
+
+def rebuild_index(root):
+    """The result is not the original file, so the damaged one has to stay."""
+    folder = make_channel(root, FRAMES)
+    reference_v1.pack_channel(folder)
+    shutil.rmtree(folder)
+    write_table(folder, FRAMES)
+    pack_of(folder).write_bytes(pack_of(folder).read_bytes()[:-100])
+    return folder, FRAMES, ["repair", "--wait", 0]
+
+
 JOBS = [first_pack, append, overwrite, delete, pack_and_delete, unpack, reencode, mend_names, clear_up]
-JOBS += [to_dense, to_v1, merge, overwrite_as_dense, mend_to_dense]
+JOBS += [to_dense, to_v1, merge, overwrite_as_dense, mend_to_dense, repair, rebuild_index]
 
 
 class Trials:
@@ -146,6 +166,7 @@ class Trials:
         assert_succeeds(done)
         self.steps, self.goal = done.steps, snapshot(root)
         assert self.goal != self._start
+        assert self.command[0] != "repair" or packed(self.folder) == self.frames
         self._state, self._recovered_from = self.goal, [self.goal]  # each state is checked only once
 
     def attempt(self, hook, run=run_here):
@@ -170,6 +191,13 @@ class Trials:
                 age(owner)
 
     def _assert_frames_are_safe(self, state):
+        if self.command[0] == "repair":
+            damaged, mended = self._start[PACK], self.goal[PACK]
+            assert state.get(PACK) in (damaged, mended, None)
+            assert damaged in state.values() or (
+                state.get(PACK) == mended and damaged not in self.goal.values()
+            )
+            return
         in_packs, files = {}, loose(self.folder)
         for pack in pack_of(self.folder), dense_of(self.folder):
             name = f"data/{pack.name}"
@@ -210,7 +238,8 @@ def test_a_failure_at_any_step_is_one_clear_line_and_loses_nothing(tmp_path, job
             what = f"{errno.errorcode[code]} at step {step.number}, {step}: {done.stderr}"
             if done.returncode == 0:  # it was tried again, or did not matter
                 assert state == trials.goal and not done.stderr, what
-                assert code == errno.ESTALE or not must_be_reported(step), what
+                is_read_again = trials.command[0] == "repair" and step.call == "preadv"
+                assert code == errno.ESTALE or is_read_again or not must_be_reported(step), what
                 continue
             # A stale handle is how NFS tells that another machine has removed a file.
             assert done.returncode in ((3, 75) if code == errno.ESTALE else (3,)), what
@@ -237,7 +266,7 @@ def test_a_step_that_happens_but_reports_failure(tmp_path, job):
                 assert done.returncode in ((0, 3) if code == errno.EIO else (0, 75)), (step, done.stderr)
 
 
-@pytest.mark.parametrize("job", [first_pack, unpack, clear_up])
+@pytest.mark.parametrize("job", [first_pack, unpack, clear_up, rebuild_index])
 def test_a_file_system_without_hard_links(tmp_path, job):
     trials = Trials(tmp_path, job, without_links)
     assert any(step.call == "rename" for step in trials.steps)
@@ -279,6 +308,14 @@ def test_a_pack_that_the_storage_garbles_never_becomes_the_only_copy(tmp_path, j
     assert (loose(folder) if job is pack_and_delete else packed(folder) | loose(folder)) == frames
 
 
+def test_a_repair_that_the_storage_garbles_leaves_the_damaged_pack(tmp_path):
+    *_, command = repair(tmp_path)
+    start = snapshot(tmp_path)
+    hook = before(f"fsync {TEMPORARY}", lambda: damage(owners(tmp_path)[0] / "0.tmp", SECOND))
+    assert_fails(run(tmp_path, *command, hook=hook), 1, "did not read back")
+    assert snapshot(tmp_path) == start
+
+
 def publishing(temporary, target):
     return [f"fsync {temporary}", f"close {temporary}", f"link {temporary} {target}", f"unlink {temporary}"]
 
@@ -310,6 +347,7 @@ ORDERS = {
     append: REPLACING,
     overwrite: REPLACING,
     reencode: REPLACING,
+    repair: REPLACING,
     to_dense: converting(PACK, DENSE_PACK),
     to_v1: converting(DENSE_PACK, PACK),
     merge: [*REPLACING[:-1], setting_aside(DENSE_PACK), *giving_up(PACK), *giving_up(DENSE_PACK)],

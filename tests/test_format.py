@@ -7,6 +7,7 @@ import shutil
 import struct
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
+from itertools import chain
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -112,11 +113,10 @@ def test_any_bytes_at_any_width_come_back(tmp_path_factory, width, level, data):
 
 def read_with_each_bit_flipped_and_at_each_length(pack):
     whole, frames, n_errors = pack.read_bytes(), read_all(pack), 0
-    flipped = [
-        whole[:i] + bytes([whole[i] ^ 1 << bit]) + whole[i + 1 :]
-        for i in range(len(whole))
-        for bit in range(8)
-    ]
+    # A reader does not look at the recovery records and the parity, which end where the index starts.
+    blobs = [range(entry["offset"], entry["offset"] + entry["size"]) for entry in index_of(pack)["frames"]]
+    read = chain(range(8), *blobs, range(int.from_bytes(whole[-24:-16], "little"), len(whole)))
+    flipped = [whole[:i] + bytes([whole[i] ^ 1 << bit]) + whole[i + 1 :] for i in read for bit in range(8)]
     with open(pack, "r+b", buffering=0) as file:
         for content in flipped + [whole[:size] for size in reversed(range(len(whole)))]:
             file.seek(0)
@@ -150,7 +150,7 @@ def expect_damage(pack, cause):
         ({"name": "script.sh"}, "no plain frame name"),
         ({"name": name_of(1)}, "twice"),
         ({"offset": 0}, "outside"),
-        ({"offset": 9}, "on top of each other"),
+        ({"offset": 200}, "on top of each other"),
         ({"offset": 2**70}, "outside"),
         ({"size": -1}, "no valid offset"),
         ({"n_points": 2**26}, "over the limit"),

@@ -14,5 +14,3 @@ uint8_t *t4_put_raw_block(const uint8_t *bytes, size_t n_bytes, int is_last, uin
 
 /* Writes the tokens, or the content that they stand for if that is no larger. */
 uint8_t *t4_put_block(const uint8_t *content, const t4_tokens *tokens, int is_last, uint8_t *out);
-
-uint8_t *t4_put_checksum(const uint8_t *content, size_t content_bytes, uint8_t *out);

@@ -153,5 +153,5 @@ size_t t4_compress(t4_kernel kernel, const t4_shape *shape, uint8_t *planes, voi
         if (repeat.end > repeat.start) encode_repeat(e, repeat);
     }
     write_block(e, 1);
-    return (size_t)(t4_put_checksum(planes, n_bytes, e->out) - out);
+    return (size_t)(put_bytes(e->out, t4_xxh64(planes, n_bytes), CHECKSUM_BYTES) - out);
 }

@@ -26,6 +26,7 @@ class Info(NamedTuple):
     num_pts_feats: int | None
     encoding: str | None
     generator: str | None
+    parity: float | None  # in percent; None without recovery records
     locked: bool
     kept_by: str | None  # the file that has the loose frames kept
 
@@ -54,6 +55,7 @@ def describe_channel(channel: Channel) -> Info:
             num_pts_feats=pack.index.width if pack else None,
             encoding=pack.index.encoding if pack else None,
             generator=pack.index.generator if pack else None,
+            parity=pack.index.parity if pack else None,
             locked=is_locked(channel),
             kept_by=str(keep_file) if keep_file else None,
         )

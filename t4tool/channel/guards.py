@@ -15,7 +15,7 @@ from t4tool.pack.formats import V1_PACK
 from t4tool.pack.index import FRAME_SUFFIX
 from t4tool.storage.moving import other_file_system
 from t4tool.storage.probing import is_link, list_names, target_of
-from t4tool.storage.reading import fresh_status
+from t4tool.storage.reading import OpenFile, fresh_status
 
 _UPSTREAM_SECONDS = 3600
 
@@ -46,7 +46,7 @@ def require_deletable(work: Work) -> None:
     _require_no_upstream_packer(work)
 
 
-def require_no_links(packs: Iterable[PackFile]) -> None:
+def require_no_links(packs: Iterable[PackFile | OpenFile]) -> None:
     for pack in packs:
         if is_link(pack.path):
             raise DataError(

@@ -16,7 +16,7 @@ from itertools import count
 from pathlib import Path
 
 from t4tool.dataset.aside import AsidePack
-from t4tool.dataset.channel import Channel
+from t4tool.dataset.channel import Channel, names_for_damaged
 from t4tool.errors import BusyError, DataError, some
 from t4tool.pack.index import FRAME_SUFFIX
 from t4tool.storage.moving import (
@@ -237,7 +237,7 @@ def _clear(owner: Path, channel: Channel) -> bool:
 
 
 def _settle(pack: AsidePack, channel: Channel) -> bool:
-    """Put back a pack that was set aside if it is still needed, and tell whether it was. Else delete it."""
+    """Put back a pack that was set aside if it is still needed, and tell whether it was. Else let it go."""
     with suppress(FileNotFoundError):  # another worker is clearing the same lock
         if pack.is_needed(channel):
             if move_to_free_name(pack.path, pack.home, durably=True):
@@ -249,7 +249,9 @@ def _settle(pack: AsidePack, channel: Channel) -> bool:
                     code="packs_disagree",
                 )
         sync_folder(pack.home.parent)  # whoever put the successor there may have died before syncing
-        if is_coherent(pack.home.parent):
+        if pack.must_stay and not pack.is_still_home():
+            any(move_to_free_name(pack.path, name, durably=True) for name in names_for_damaged(pack.home))
+        elif is_coherent(pack.home.parent):
             unlink(pack.path)
         else:  # in the lock, a reader who still has it open would keep the channel busy
             outgoing = pack.home.with_name(f"{_outgoing_prefix(pack.path.parent)}{pack.path.stem}")

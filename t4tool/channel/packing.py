@@ -30,6 +30,7 @@ class PackOptions(NamedTuple):
     delete_loose: bool = False
     min_age: float | None = None
     dry_run: bool = False
+    parity: float | None = None
 
 
 def pack_channel(channel: Channel, options: PackOptions, workers: Workers) -> Iterator[Result]:
@@ -150,10 +151,21 @@ def _add(work: Work, states: FrameStates, options: PackOptions) -> Result | None
     }
     if grown:
         notes.append(f"{some(grown)}: packed before while still being copied, and packed again now")
-    plan = Plan(layout, encoding, survey.files, added, real_names=not carried or not unvouched_names(states))
+    plan = Plan(
+        layout,
+        encoding,
+        survey.files,
+        added,
+        real_names=not carried or not unvouched_names(states),
+        parity=options.parity,
+    )
     details = [f"{len(added):,} appended"] if old and added else []
     if is_converting:
-        plan = plan._replace(reencoded=carried, unvouched=unvouched_frames(states, list(carried)))
+        plan = plan._replace(
+            reencoded=carried,
+            unvouched=unvouched_frames(states, list(carried)),
+            same_as_loose=set(states.named(State.SAME)),
+        )
         details.append(f"converted to {encoding.name}")
     else:
         plan = plan._replace(kept=carried)
@@ -200,5 +212,12 @@ def _rebuild(work: Work, old: PackFile, states: FrameStates, options: PackOption
         return None
     width, doubts = choose_width(survey, survey.loose, options.num_pts_feats)
     encoding = options.encoding or Encoding(old.index.format)
-    plan = Plan(layout_for(survey, width), encoding, [old], list(survey.loose), unvouched=unvouched)
+    plan = Plan(
+        layout_for(survey, width),
+        encoding,
+        [old],
+        list(survey.loose),
+        unvouched=unvouched,
+        parity=options.parity,
+    )
     return carry_out(plan, work, Result("packed", detail="rebuilt", notes=notes + doubts))

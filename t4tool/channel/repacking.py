@@ -1,10 +1,10 @@
-"""Rewriting a pack from the pack itself: to mend names that are numbers by position, and to re-encode."""
+"""Rewriting a pack from the pack itself: to mend numbered names, to add parity, and to re-encode."""
 
 from collections.abc import Iterator
 
 from t4tool.channel.merging import merge_pair
 from t4tool.channel.rewriting import Plan, carry_out, layout_for
-from t4tool.channel.states import FrameStates
+from t4tool.channel.states import FrameStates, State
 from t4tool.channel.survey import Survey
 from t4tool.channel.vouching import unvouched_frames, unvouched_names
 from t4tool.channel.work import Result, Work, working_on
@@ -14,14 +14,20 @@ from t4tool.dataset.names import find_suspicion, group_by_content, stated_sizes
 from t4tool.errors import DataError, counted
 from t4tool.pack.codecs import Encoding
 from t4tool.pack.file import PackFile
-from t4tool.pack.index import Entry, is_frame_name
+from t4tool.pack.index import DEFAULT_PARITY, Entry, is_frame_name
+from t4tool.storage.probing import is_link
 from t4tool.workers import Workers
 
 
 def repack_channel(
-    channel: Channel, workers: Workers, *, encoding: Encoding | None = None, dry_run: bool = False
+    channel: Channel,
+    workers: Workers,
+    *,
+    encoding: Encoding | None = None,
+    parity: float | None = None,
+    dry_run: bool = False,
 ) -> Iterator[Result]:
-    """Mend the names, merge a pair, and re-encode, each where needed and as a step of its own."""
+    """Mend the names, merge a pair, and re-encode or protect, each where needed and as a step of its own."""
 
     def suspects(survey: Survey) -> list[PackFile]:
         return [file for file in survey.files if find_suspicion(file, survey.listing)]
@@ -29,12 +35,17 @@ def repack_channel(
     def needs_encoding(survey: Survey) -> bool:
         return any(encoding and file.index.encoding != encoding.name for file in survey.files)
 
+    def needs_parity(survey: Survey) -> bool:
+        """A pack that is a link gets its parity where it lies."""
+        others = (f for f in survey.files if f.index.parity is None or parity not in (None, f.index.parity))
+        return not all(is_link(file.path) for file in others)
+
     def has_work(survey: Survey) -> object:
-        return len(survey.files) > 1 or needs_encoding(survey) or suspects(survey)
+        return len(survey.files) > 1 or needs_encoding(survey) or needs_parity(survey) or suspects(survey)
 
     with working_on(channel, workers, has_work, dry_run=dry_run) as work:
         if not (work.lock or dry_run) or not has_work(work.survey):
-            state = f"already encoded as {encoding.name}" if encoding else "no names to mend"
+            state = f"already encoded as {encoding.name}" if encoding else "nothing to change"
             yield Result("skip", detail=state if work.survey.pack else "no pack")
             return
         while suspect := next(iter(suspects(work.survey)), None):
@@ -44,8 +55,12 @@ def repack_channel(
                     yield Result("repacked", detail=f"then re-encoded as {encoding.name}")
                 return
             work.survey_again()
-        if (yield from merge_pair(work)) and encoding and needs_encoding(work.survey):
-            yield _reencode(work, encoding)
+        if not (yield from merge_pair(work)):
+            return
+        if encoding and needs_encoding(work.survey):
+            yield _reencode(work, encoding, parity)
+        elif needs_parity(work.survey):
+            yield _protect(work, parity)
 
 
 def _mend(work: Work, pack: PackFile) -> Result:
@@ -55,7 +70,26 @@ def _mend(work: Work, pack: PackFile) -> Result:
     return carry_out(plan, work, Result("repacked", detail=f"names mended by {method}"))
 
 
-def _reencode(work: Work, encoding: Encoding) -> Result:
+def _protect(work: Work, parity: float | None) -> Result:
+    survey, pack = work.survey, work.pack
+    assert pack
+    states = FrameStates(survey, work.workers)
+    states.require_agreement()
+    percent = DEFAULT_PARITY if parity is None else parity
+    plan = Plan(
+        layout_for(survey, pack.index.width),
+        Encoding(pack.index.format),
+        [pack],
+        kept=survey.packed,
+        real_names=not unvouched_names(states),
+        parity=percent,
+    )
+    return carry_out(
+        plan, work, Result("repacked", detail=f"now with recovery records and {percent:g}% of parity")
+    )
+
+
+def _reencode(work: Work, encoding: Encoding, parity: float | None) -> Result:
     survey, pack = work.survey, work.pack
     assert pack
     states = FrameStates(survey, work.workers)
@@ -67,6 +101,8 @@ def _reencode(work: Work, encoding: Encoding) -> Result:
         reencoded=survey.packed,
         unvouched=unvouched_frames(states, list(survey.packed)),
         real_names=not unvouched_names(states),
+        parity=parity,
+        same_as_loose=set(states.named(State.SAME)),
     )
     return carry_out(plan, work, Result("repacked", detail=f"re-encoded as {encoding.name}"))
 

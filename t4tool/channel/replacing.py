@@ -10,23 +10,47 @@ from pathlib import Path
 
 from t4tool.channel.lock import Lock
 from t4tool.channel.survey import changed
-from t4tool.dataset.aside import AsidePack
+from t4tool.dataset.aside import UNREADABLE_END, AsidePack
 from t4tool.errors import BusyError
 from t4tool.storage.moving import link, move, move_to_free_name, sync_folder
-from t4tool.storage.reading import OpenFile, exists_afresh, fingerprint_of, fresh_status, is_coherent
+from t4tool.storage.reading import (
+    UNREADABLE,
+    OpenFile,
+    exists_afresh,
+    fingerprint_of,
+    fresh_status,
+    is_coherent,
+)
 
 
-def put_in_place(lock: Lock, new: Path, target: Path, old: Sequence[OpenFile]) -> None:
+def put_in_place(
+    lock: Lock,
+    new: Path,
+    target: Path,
+    old: Sequence[OpenFile],
+    *,
+    is_repair: bool = False,
+    keeps_old: bool = False,
+) -> None:
     """Move the checked file `new` to `target`, and remove the `old` packs whose frames it has taken over.
 
     This closes `old`. Of two, the first has to be at `target`. After an error, releasing the lock puts
-    back whatever is still needed.
+    back whatever is still needed. With `keeps_old`, an old pack gets the name of a damaged one instead.
     """
+
+    def fingerprint(old_pack: OpenFile) -> str:
+        try:
+            return old_pack.fingerprint()
+        except OSError as error:
+            if is_repair and error.errno in UNREADABLE:
+                return UNREADABLE_END
+            raise
+
     successor = fingerprint_of(new)
     if not successor:
         raise changed(target)
     aside = {
-        AsidePack.named(lock.owner, Path(file.path), file.fingerprint(), successor): file.status
+        AsidePack.named(lock.owner, Path(file.path), fingerprint(file), successor, keeps_old): file.status
         for file in old
     }
     for file in old:
@@ -35,7 +59,9 @@ def put_in_place(lock: Lock, new: Path, target: Path, old: Sequence[OpenFile]) -
     def require_as_inspected(pack: AsidePack) -> None:
         """Check that what was set aside is the old pack. No cache knows it under its new name."""
         with OpenFile(pack.path, afresh=True) as file:
-            if (file.fingerprint(), file.status.st_mtime_ns) != (pack.fingerprint, aside[pack].st_mtime_ns):
+            # A bad sector may be readable one time and not the next.
+            is_like = pack.fingerprint == UNREADABLE_END or file.fingerprint() == pack.fingerprint
+            if not is_like or file.status.st_mtime_ns != aside[pack].st_mtime_ns:
                 raise changed(pack.home)
 
     first, others = next(iter(aside), None), list(aside)[1:]

@@ -1,26 +1,30 @@
 """Carrying out a plan for a new pack: write, sync, check, put in place, sync the folder."""
 
 import os
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from t4tool.channel.damage import damage_to_records
 from t4tool.channel.estimating import Forecast
 from t4tool.channel.guards import require_no_links, require_removable
 from t4tool.channel.link_counts import steady_signature
 from t4tool.channel.permissions import access_for_pack
 from t4tool.channel.replacing import put_in_place
+from t4tool.channel.states import FrameStates, State
 from t4tool.channel.survey import Survey, changed
 from t4tool.channel.vouching import came_from_unchecked_pack
 from t4tool.channel.work import Result, Work
 from t4tool.errors import DamagedPackError, DataError, counted
-from t4tool.pack.codecs import Encoded, Encoding
+from t4tool.pack.codecs import CODECS, Encoded, Encoding
 from t4tool.pack.file import PackFile
 from t4tool.pack.formats import V1_PACK
-from t4tool.pack.index import Entry, Index
+from t4tool.pack.index import DEFAULT_PARITY, MARK_BYTES, Entry, Index
 from t4tool.pack.layout import PackLayout
-from t4tool.pack.writer import PackWriter
+from t4tool.pack.recovery.checking import has_intact_end
+from t4tool.pack.writer import PackWriter, Placed, estimated_size
 from t4tool.storage.reading import fresh_status
 from t4tool.storage.writing import NewFile
 
@@ -36,6 +40,14 @@ class Plan(NamedTuple):
     reencoded: Mapping[str, Entry] = {}
     unvouched: Set[str] = frozenset()
     real_names: bool = True
+    parity: float | None = None  # if not that of the pack in place
+    same_as_loose: Set[str] = frozenset()  # re-encoded frames whose loose file saves decoding them again
+
+    @property
+    def percent(self) -> float:
+        """The parity of the new pack."""
+        choices = self.parity, *(pack.index.parity for pack in self.replaced), DEFAULT_PARITY
+        return next(percent for percent in choices if percent is not None)
 
     @property
     def carried(self) -> dict[str, Entry]:
@@ -66,7 +78,11 @@ def carry_out(plan: Plan, work: Work, result: Result) -> Result:
     raw_bytes = sum(map(survey.loose_size, plan.from_loose)) + sum(e.raw_bytes for e in carried.values())
     notes = [
         *result.notes,
-        *(_shift_note(old, carried, names) if old and old.index.format == V1_PACK else ()),
+        *(
+            shift_note(old.index.entries, [carried[n].name if n in carried else n for n in names])
+            if old and old.index.format == V1_PACK
+            else ()
+        ),
     ]
     if newly := [
         name for name in plan.unvouched if name not in survey.packed or not survey.packed[name].unvouched
@@ -86,8 +102,8 @@ def carry_out(plan: Plan, work: Work, result: Result) -> Result:
 
     temporary = work.lock.temporary()
     with NewFile(temporary, target, access) as file:
-        writer = PackWriter(file.write, plan.encoding.format)
-        index = _write(plan, work, writer, old)
+        writer = PackWriter(file, plan.encoding.format, real_names=plan.real_names)
+        index = _write(plan, work, file, writer, old)
     _check(temporary, target, index, plan, work)
     for name in plan.from_loose:
         path = work.channel.folder / name
@@ -104,7 +120,7 @@ def _to_encode(plan: Plan, survey: Survey) -> dict[str, int]:
 
 
 def _encode(plan: Plan, survey: Survey, name: str) -> Encoded:
-    is_packed = name in plan.reencoded
+    is_packed = name in plan.reencoded and name not in plan.same_as_loose
     rows = survey.pack.read(plan.reencoded[name]) if survey.pack and is_packed else survey.read_loose(name)
     try:
         return plan.encoding.encode(rows, plan.layout.dtypes)
@@ -112,11 +128,11 @@ def _encode(plan: Plan, survey: Survey, name: str) -> Encoded:
         raise DataError(f"{survey.channel.folder / name}: {cause}") from None
 
 
-def _write(plan: Plan, work: Work, writer: PackWriter, old: PackFile | None) -> Index:
+def _write(plan: Plan, work: Work, file: NewFile, writer: PackWriter, old: PackFile | None) -> Index | None:
     sizes = _to_encode(plan, work.survey)
     encoding: str | None = plan.encoding.name
     if old and plan.kept:
-        writer.keep(old, plan.kept)
+        _keep(plan, work, file, writer, old)
         encoding = old.index.encoding if not sizes or old.index.encoding == encoding else None
     work.workers.feed(
         partial(_encode, plan, work.survey),
@@ -124,46 +140,66 @@ def _write(plan: Plan, work: Work, writer: PackWriter, old: PackFile | None) -> 
         sizes.__getitem__,
         lambda name, frame: writer.add(name, frame, unvouched=name in plan.unvouched),
     )
-    return writer.finish(plan.layout.fields, encoding, real_names=plan.real_names)
+    return writer.finish(plan.layout.fields, encoding, plan.percent, read_back=bool(plan.replaced))
 
 
-def _check(temporary: Path, target: Path, index: Index, plan: Plan, work: Work) -> None:
-    """Read the new pack from the storage: its index and, if it replaces another, every frame."""
-    old, carried = work.survey.pack, plan.carried
-    entries = sorted(index.entries.values(), key=lambda entry: entry.offset) if plan.replaced else []
+def _keep(plan: Plan, work: Work, file: NewFile, writer: PackWriter, old: PackFile) -> None:
+    """Have the file system copy the old blobs. Reading back then compares them with their hashes.
 
-    def is_intact(entry: Entry) -> bool:
-        original = old.read(carried[entry.name]) if old and entry.name in carried else None
-        try:
-            if original is None:
-                new.check(entry)  # the checksum is that of the loose file's bytes
-            return original is None or new.matches(entry, original)
-        except DamagedPackError:
-            return False
+    The hashes come from the old pack's records. Without those, each blob has to be read and decoded first.
+    """
+    blueprint, marks = old.blueprint, old.index.marks
+    if blueprint and not blueprint.knows_all_hashes and (error := damage_to_records(old)):
+        raise error
+    positions = {name: MARK_BYTES * position for position, name in enumerate(old.index.entries)}
 
-    with PackFile(temporary, afresh=True) as new:
-        if new.index != index or not all(work.workers.map(is_intact, entries, lambda entry: entry.raw_bytes)):
-            raise DataError(
-                f"{target}: the new pack did not read back as it was written, so it was discarded; have "
-                "this storage and this machine's memory checked"
-            )
+    def placed(name: str) -> Placed:
+        entry = plan.kept[name]
+        if blueprint and marks:
+            mark = marks[positions[entry.name] : positions[entry.name] + MARK_BYTES]
+            return Placed(entry._replace(name=name), blueprint.hashes[entry.name], mark)
+        blob = old.checked_blob(entry)
+        return Placed.of(entry._replace(name=name, checksum=CODECS[entry.codec].has_checksum(blob)), blob)
+
+    names = sorted(plan.kept, key=lambda name: plan.kept[name].offset)
+    blobs = work.workers.map(placed, names, lambda name: plan.kept[name].raw_bytes)
+    file.copy_from(old.file, blobs[-1].entry.end)
+    is_unchanged = plan.kept == old.index.entries and plan.real_names == bool(old.index.generator)
+    writer.keep(blobs, has_records=bool(blueprint) and is_unchanged)
+
+
+def _check(temporary: Path, target: Path, index: Index | None, plan: Plan, work: Work) -> None:
+    """Read the end of the new pack from the storage. If it replaces another, the rest has been read back."""
+    if index:
+        with suppress(DamagedPackError), PackFile(temporary, afresh=True) as new:
+            blueprint = new.blueprint if new.index == index else None
+            if blueprint and has_intact_end(blueprint, new.stored, new.status.st_size):
+                return
+    for old in plan.replaced:  # whose damage may have been copied
+        FrameStates(work.survey.with_only(old), work.workers, decode_all=True).require_none(State.DAMAGED)
+        if error := damage_to_records(old):
+            raise error
+    raise not_read_back(target)
+
+
+def not_read_back(target: Path) -> DataError:
+    return DataError(
+        f"{target}: the new pack did not read back as it was written, so it was discarded; have this storage "
+        "and this machine's memory checked"
+    )
 
 
 def _forecast(plan: Plan, survey: Survey) -> Forecast:
     kept_bytes = max((entry.offset + entry.size for entry in plan.kept.values()), default=0)
     to_encode = _to_encode(plan, survey)
-    size_with = partial(_pack_bytes, kept_bytes, len(plan.kept) + len(to_encode))
+    size_with = partial(estimated_size, kept_bytes, len(plan.kept), len(to_encode), plan.percent)
     return Forecast(survey.channel, plan.encoding, plan.layout.dtypes, to_encode, size_with)
 
 
-def _pack_bytes(kept_bytes: int, n_frames: int, blob_bytes: int) -> int:
-    return kept_bytes + blob_bytes + 220 + 16 * n_frames
-
-
-def _shift_note(old: PackFile, carried: Mapping[str, Entry], names: list[str]) -> list[str]:
-    old_positions = {name: position for position, name in enumerate(old.index.entries)}
-    old_names = (carried[name].name if name in carried else name for name in names)
-    shifted = sum(old_positions.get(name, position) != position for position, name in enumerate(old_names))
+def shift_note(former: Iterable[str], names: Iterable[str]) -> list[str]:
+    """Warn if frames get another position. Both orders are in the names of the old pack."""
+    positions = {name: position for position, name in enumerate(former)}
+    shifted = sum(positions.get(name, position) != position for position, name in enumerate(names))
     if not shifted:
         return []
     return [f"positions in the index shift for {counted(shifted, 'frame')}, and e2e-devkit reads by position"]

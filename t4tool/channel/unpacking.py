@@ -1,9 +1,11 @@
 """Writing packed frames back as loose files."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from t4tool.channel.guards import require_one_file_system
+from t4tool.channel.identifying import identify
 from t4tool.channel.permissions import access_of_packs
 from t4tool.channel.states import FrameStates, State
 from t4tool.channel.survey import Survey, changed, open_from_storage
@@ -14,8 +16,11 @@ from t4tool.dataset.keep_file import KEEP_FILE
 from t4tool.dataset.names import require_real_names
 from t4tool.errors import DamagedPackError, DataError, SuspectPackError, counted, some
 from t4tool.pack.file import PackFile, damaged_frames
-from t4tool.pack.index import Entry
+from t4tool.pack.formats import format_of, without_damaged_suffix
+from t4tool.pack.index import FRAME_SUFFIX, Entry, Index
 from t4tool.pack.packed import DisputedFrameError, PackedFrames
+from t4tool.pack.recovery.remains import Remains
+from t4tool.pack.recovery.stock import Stock
 from t4tool.storage.moving import make_folder, make_parents, move_to_free_name, sync_folder
 from t4tool.storage.probing import is_taken, target_of
 from t4tool.storage.writing import NewFile
@@ -69,10 +74,16 @@ def _unpack_in_place(channel: Channel, workers: Workers, dry_run: bool) -> Itera
 def _unpack_elsewhere(
     channel: Channel, into: Channel, only: Path | None, workers: Workers, dry_run: bool
 ) -> Iterator[Result]:
+    losses: list[DataError] = []
+
     def open_pack(path: Path) -> PackFile:
-        if only and path.suffix != only.suffix:
+        if only and path.suffix != without_damaged_suffix(only).suffix:
             raise FileNotFoundError
-        return _open_to_salvage(path)
+        path = only if only and only.suffix != path.suffix else path
+        try:
+            return _open_to_salvage(path)
+        except DamagedPackError:
+            return open_from_storage(path, partial(_index_by_search, channel, losses))
 
     with vanishing_is_busy(), Survey(channel, open_pack, only_reading=True, strict=False) as source:
         if not (pack := source.pack):
@@ -96,6 +107,26 @@ def _unpack_elsewhere(
             states.require_none(State.DIFFERENT, State.GROWN)
         if not missing:
             yield _all_loose(pack, f" in {into.folder}")
+        for loss in losses:
+            raise loss
+
+
+def _index_by_search(channel: Channel, losses: list[DataError], pack: PackFile) -> Index:
+    """Make up an index of the frames that a search finds, and add to `losses` what the user has to know."""
+    pack_format = format_of(pack.path)
+    with Survey(channel, None, strict=False) as survey:
+        found = identify(Stock(Remains(pack.file), pack_format), survey)
+    numbered = {f"unnamed-{number:05d}{FRAME_SUFFIX}": entry for number, entry in found.unnamed.items()}
+    entries = found.named | {name: entry._replace(name=name) for name, entry in numbered.items()}
+    by_number = f"; nothing gives a name to {some(numbered)}, so they go by their number in the file"
+    error = DamagedPackError(
+        f"{pack.path}: damaged pack: its index cannot be read, and a search found "
+        f"{counted(len(entries), 'frame')}{by_number * bool(numbered)}; `t4tool repair` may mend more"
+    )
+    if not entries:
+        raise error
+    losses.append(error)
+    return Index(pack_format, (), entries, generator="a search")
 
 
 def _all_loose(pack: PackedFrames, place: str = "") -> Result:
@@ -136,7 +167,9 @@ def _unpack(
             "unpacked", len(saved), sum(entry.raw_bytes for entry in saved), detail=place, notes=notes
         )
     if damaged := [entry.name for entry, error in errors.items() if isinstance(error, DamagedPackError)]:
-        raise damaged_frames(pack.place, damaged, "restore them from a backup; the intact frames are loose")
+        raise damaged_frames(
+            pack.place, damaged, "the intact frames are loose; for the others, run `t4tool repair`"
+        )
     for error in filter(None, errors.values()):
         error.frames = sorted(entry.name for entry in errors if errors[entry])
         raise error

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import NamedTuple
 
+from t4tool.channel.damage import damage_to_records
 from t4tool.channel.lock import is_locked
 from t4tool.channel.states import FrameStates, State
 from t4tool.channel.survey import Survey
@@ -12,13 +13,14 @@ from t4tool.channel.work import Result, vanishing_is_busy
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.listing import Rows
 from t4tool.dataset.lookup import read_packed
-from t4tool.errors import BusyError, DataError, counted, some
+from t4tool.errors import BusyError, DamagedPackError, DataError, counted, some
 from t4tool.pack.file import PackFile
 from t4tool.pack.index import Entry
 from t4tool.pack.packed import PackedFrames
 from t4tool.workers import Workers
 
 _FAULTY = State.DAMAGED, State.CUT, State.DIFFERENT, State.ONLY_LOOSE, State.GROWN
+_MISSING_CURE = "restore the file and run `t4tool pack`, or give `t4tool repair --from` a copy of the pack"
 
 
 class Findings(NamedTuple):
@@ -32,17 +34,27 @@ def verify_channel(channel: Channel, workers: Workers, rows: Rows | None = None)
 
     Pass `rows` if the table has just been read.
     """
-    with suppress(BusyError):
+    with suppress(BusyError, DamagedPackError):
         findings = _look(channel, workers, rows)
         if not findings.faults:
             return findings
-    findings = _look(channel, workers)
+    try:
+        findings = _look(channel, workers)
+    except DamagedPackError as error:
+        raise _with_outlook(error, channel) from None
     if findings.faults and is_locked(channel):
         raise BusyError(
             f"{channel.lock_folder}: a worker is changing this channel, or died and left this lock for "
-            f"`t4tool pack` to clear; meanwhile {some(findings.bad_names)} could not be verified"
+            f"`t4tool pack` to clear; meanwhile {some(findings.bad_names) or 'it'} could not be verified"
         )
-    return findings
+    faults = [_with_outlook(f, channel) if isinstance(f, DamagedPackError) else f for f in findings.faults]
+    return findings._replace(faults=faults)
+
+
+def _with_outlook(error: DamagedPackError, channel: Channel) -> DamagedPackError:
+    from t4tool.channel.outlook import with_outlook  # only damage needs the search for frames
+
+    return with_outlook(error, channel)
 
 
 def _look(channel: Channel, workers: Workers, rows: Rows | None = None) -> Findings:
@@ -78,8 +90,10 @@ def _check_pack(pack: PackedFrames, states: FrameStates) -> Findings:
         )
 
     faults, notes = states.errors(*_FAULTY), []
+    if not states.named(State.DAMAGED):
+        faults += filter(None, map(damage_to_records, pack.files))
     if missing:
-        faults.append(_missing_error(survey.channel, missing, "restore the file and run `t4tool pack`"))
+        faults.append(_missing_error(survey.channel, missing))
     with suppress(DataError):  # a broken metainfo file gets a note below
         if conflict := width_conflict(survey):
             faults.append(conflict)
@@ -136,7 +150,12 @@ def _check_absent_frames(survey: Survey) -> tuple[list[int], set[str]]:
     return sizes, missing if survey.channel.link_target() else missing | (absent - linked)
 
 
-def _missing_error(channel: Channel, names: set[str], cure: str) -> DataError:
+def missing_frames_error(survey: Survey) -> DataError | None:
+    missing = _check_absent_frames(survey)[1]
+    return _missing_error(survey.channel, missing) if missing else None
+
+
+def _missing_error(channel: Channel, names: set[str], cure: str = _MISSING_CURE) -> DataError:
     return DataError(
         f"{channel.folder}: {some(names)}: in sample_data.json, but neither loose nor packed; {cure}",
         code="missing_frames",

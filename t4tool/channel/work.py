@@ -24,7 +24,7 @@ from t4tool.workers import Workers
 class Result(NamedTuple):
     """What one step did to a channel, or would do in a dry run."""
 
-    status: Literal["packed", "repacked", "unpacked", "verified", "deleted", "skip"]
+    status: Literal["packed", "repacked", "repaired", "unpacked", "verified", "deleted", "skip"]
     frames: int = 0
     raw_bytes: int = 0
     packed_bytes: int = 0

@@ -3,10 +3,12 @@
 import argparse
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from t4tool.dataset.search import Shard
 from t4tool.pack.formats import MAX_LEVEL, PACK_FORMATS
+from t4tool.pack.index import DEFAULT_PARITY, MAX_PARITY, MIN_PARITY, is_parity
 
 Number = TypeVar("Number", int, float)
 
@@ -47,19 +49,36 @@ def _shard(text: str) -> Shard:
     return Shard(int(index), int(total))
 
 
+def _parity(text: str) -> float:
+    with suppress(ValueError):
+        if is_parity(percent := float(text.removesuffix("%"))):
+            return abs(percent)
+    raise argparse.ArgumentTypeError(
+        f"{text!r} is not 0, or from {MIN_PARITY} to {MAX_PARITY:g} with two decimals at most"
+    )
+
+
 def path(text: str) -> str:
     if not text:  # an unset shell variable, which must not come to mean the working directory
         raise argparse.ArgumentTypeError("an empty path; use . for the working directory")
     return text
 
 
-def add_search_options(parser: argparse.ArgumentParser, *, channels: bool = False) -> None:
+def add_search_options(
+    parser: argparse.ArgumentParser, *, channels: bool = False, all_versions: bool = False
+) -> None:
     """Add the paths, the choice among them, -j and the forms of output."""
     what = "a dataset, a version, a channel folder, a pack" if channels else "a dataset, a version"
     parser.add_argument("paths", metavar="PATH", type=path, nargs="+", help=f"{what} or a tree of datasets")
     versions = parser.add_mutually_exclusive_group()
-    versions.add_argument("-rv", "--revision", metavar="REV", help="take this version, not the newest")
-    versions.add_argument("--all-versions", action="store_true", help="take every version")
+    versions.add_argument(
+        "-rv",
+        "--revision",
+        metavar="REV",
+        help=f"take this version, not {'all' if all_versions else 'the newest'}",
+    )
+    every = "take every version" + ", as is the default" * all_versions
+    versions.add_argument("--all-versions", action="store_true", help=every)
     parser.add_argument(
         "--shard", metavar="I/N", type=_shard, help="take only the datasets whose ID hashes to I of N, from 0"
     )
@@ -100,6 +119,12 @@ def add_encoding_options(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         type=number(int, 1, MAX_LEVEL),
         help="use plain zstd at this level; 19 is t4-devkit's, and far slower",
+    )
+    parser.add_argument(
+        "--parity",
+        metavar="PERCENT",
+        type=_parity,
+        help=f"parity for `t4tool repair`, or 0 (default: as in the pack in place, or {DEFAULT_PARITY:g})",
     )
 
 

@@ -14,7 +14,13 @@ from t4tool.workers import Workers, default_jobs
 _HOW_TO_READ = (
     "Other programs now read these frames under `t4tool run -- COMMAND`, or through `t4tool mount`."
 )
-_WOULD = {"packed": "PACK", "repacked": "REPACK", "unpacked": "UNPACK", "deleted": "DELETE"}
+_WOULD = {
+    "packed": "PACK",
+    "repacked": "REPACK",
+    "repaired": "REPAIR",
+    "unpacked": "UNPACK",
+    "deleted": "DELETE",
+}
 
 
 def sizes_text(raw_bytes: int, packed_bytes: int, *, is_estimate: bool = False) -> str:

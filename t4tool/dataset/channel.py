@@ -3,10 +3,11 @@
 import os
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from t4tool.pack.formats import PACK_FORMATS, PACK_SUFFIX, PackFormat
+from t4tool.pack.formats import DAMAGED_SUFFIX, PACK_FORMATS, PACK_SUFFIX, PackFormat, without_damaged_suffix
 from t4tool.pack.index import FRAME_SUFFIX
 from t4tool.storage.probing import is_folder, is_link, is_taken, list_names, target_of
 
@@ -29,7 +30,7 @@ class Channel(NamedTuple):
         folder = path if isinstance(path, Path) else Path(path)
         if folder.name in ("", ".."):
             folder = Path(target_of(folder))
-        if (name := _channel_packed_in(folder.name)) and not is_folder(folder):
+        if (name := _channel_packed_in(without_damaged_suffix(folder).name)) and not is_folder(folder):
             folder = folder.with_name(name)
         return cls(folder)
 
@@ -81,6 +82,12 @@ class Channel(NamedTuple):
 @lru_cache(8192)  # making and spelling these paths takes longer than decoding a small frame
 def _packs_of(channel: Channel) -> tuple[Path, ...]:
     return tuple(channel.pack(pack_format) for pack_format in PACK_FORMATS)
+
+
+def names_for_damaged(pack: Path) -> Iterator[Path]:
+    """Yield the names under which a damaged pack can be kept, without end."""
+    yield pack.with_name(f"{pack.name}{DAMAGED_SUFFIX}")
+    yield from (pack.with_name(f"{pack.name}{DAMAGED_SUFFIX}-{number}") for number in count(2))
 
 
 def channels_in(data: Path) -> Iterator[Channel]:

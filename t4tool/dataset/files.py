@@ -36,7 +36,8 @@ def read_bytes(path: Path | str, max_bytes: int) -> bytes:
         with naming(path):
             raise
     finally:
-        os.close(descriptor)
+        with naming(path):
+            os.close(descriptor)
 
 
 def _require_regular(descriptor: int, path: Path | str) -> os.stat_result:

@@ -44,10 +44,14 @@ class ChannelListing:
         names = (name for name in sorted(list_names(folder)) if name.lower().endswith(".json"))
         return {name[: -len(".json")] + FRAME_SUFFIX: f"{folder}/{name}" for name in names if name[0] != "."}
 
+    def stated_shape(self, name: str) -> tuple[int | None, int | None]:
+        """Return the points and the width of a frame, as far as its metainfo gives them."""
+        path = self.metainfo_files.get(name) or self._metainfo_in_table(name)
+        return self._shape_in(path) if path else (None, None)
+
     def stated_bytes(self, name: str, width: int) -> int | None:
         """Return the size of a frame by its metainfo, if it has any. `width` stands in if that gives none."""
-        path = self.metainfo_files.get(name) or self._metainfo_in_table(name)
-        n_points, stated_width = self._shape_in(path) if path else (None, None)
+        n_points, stated_width = self.stated_shape(name)
         return None if n_points is None else 4 * n_points * (stated_width or width)
 
     def stated_width(self) -> int | None:

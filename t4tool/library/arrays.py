@@ -14,7 +14,7 @@ from t4tool.library.rows import Points, bytes_of
 from t4tool.pack import planar
 from t4tool.pack.codecs import Encoding
 from t4tool.pack.formats import DENSE_PACK, V1_PACK
-from t4tool.pack.index import is_frame_name, local_name, synthetic_name
+from t4tool.pack.index import DEFAULT_PARITY, is_frame_name, local_name, synthetic_name
 from t4tool.pack.layout import MAX_FRAME_BYTES, PackLayout, point_bytes
 from t4tool.pack.writer import PackWriter
 from t4tool.storage.writing import replacing
@@ -56,14 +56,14 @@ def write_pack(
     encoding = Encoding.chosen((DENSE_PACK if path.suffix == DENSE_PACK.suffix else V1_PACK).codec, level)
     assert encoding
     with replacing(path) as file, Workers(default_jobs(), caller_works=True) as pool:
-        writer = PackWriter(file.write, encoding.format)
+        writer = PackWriter(file, encoding.format, real_names=names is not None)
         pool.feed(
             lambda frame: encoding.encode(bytes_of(frame[1]), dtypes),
             _named_frames(path, frames, names, len(dtypes)),
             lambda frame: frame[1].nbytes,
             lambda frame, blob: writer.add(frame[0], blob),
         )
-        writer.finish(fields, encoding.name, real_names=names is not None)
+        writer.finish(fields, encoding.name, DEFAULT_PARITY)
     return writer.size
 
 

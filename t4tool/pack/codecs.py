@@ -18,12 +18,22 @@ class Codec(NamedTuple):
     check: Callable[[Blob], None]
     has_checksum: Callable[[Bytes], bool] = lambda start_of_blob: True
     improve: Callable[[Bytes, Blob], Blob | None] = lambda rows, v1_blob: None  # gives a smaller blob
+    # To find a blob that is no zstd frame without an index: a pattern for its first 8 bytes at most, and a
+    # function that reads at offsets from its start and returns its size, points and columns.
+    start: bytes = b""
+    measure: Callable[[Callable[[int, int], Bytes]], tuple[int, int, int]] = lambda read: (0, 0, 0)
 
 
 CODECS = {
     "v1": Codec(planar.require_size, planar.decode_into, planar.decodes_to, planar.check, zstd.has_checksum),
     "dense": Codec(
-        dense.require_size, dense.decode_into, dense.decodes_to, dense.check, improve=dense.improve
+        dense.require_size,
+        dense.decode_into,
+        dense.decodes_to,
+        dense.check,
+        improve=dense.improve,
+        start=dense.START,
+        measure=dense.measure,
     ),
 }
 
@@ -47,6 +57,12 @@ class Encoding(NamedTuple):
         if level is not None and level > MAX_LEVEL:  # zstd would quietly take its highest
             raise ValueError(f"level is {level}, but zstd's highest is {MAX_LEVEL}")
         return cls(next((each for each in PACK_FORMATS if each.codec == codec), V1_PACK), level)
+
+    @classmethod
+    def named(cls, name: str | None) -> "Encoding | None":
+        """Return the encoding that an index names, if this release has it."""
+        known = [*map(cls, PACK_FORMATS), *(cls(V1_PACK, level) for level in range(1, MAX_LEVEL + 1))]
+        return next((encoding for encoding in known if encoding.name == name), None)
 
     @property
     def name(self) -> str:

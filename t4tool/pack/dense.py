@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,8 @@ from t4tool.pack.planar import Blob
 from t4tool.scratch import scratch
 
 _HEADER = struct.Struct("<III")  # points, columns, and the CRC-32 of the rows
+_STREAM_START = struct.Struct("<III")  # its two sizes; then, in the first of a section, the section's points
+START = rb"..[\0-\x80]\0[\x04-\x40]\0\0\0"  # points and columns within their limits
 
 
 def improve(rows: Bytes, v1_blob: Blob) -> Blob | None:
@@ -76,6 +79,21 @@ def decodes_to(blob: Blob, rows: Bytes) -> bool:
 
 def check(blob: Blob) -> None:
     _decoded(blob)
+
+
+def measure(read: Callable[[int, int], Bytes]) -> tuple[int, int, int]:
+    n_points, width, _ = _HEADER.unpack(read(0, _HEADER.size))
+    size, n_missing = _HEADER.size, n_points
+    if not _is_possible(n_points, width):
+        raise DamagedPackError("it is malformed")
+    while n_missing:
+        n_in_section = _STREAM_START.unpack(read(size, _STREAM_START.size))[2]
+        if not 0 < n_in_section <= n_missing:
+            raise DamagedPackError("it is malformed")
+        n_missing -= n_in_section
+        for _ in range(width - 2):  # x, y and z share one stream
+            size += 8 + sum(_STREAM_START.unpack(read(size, _STREAM_START.size))[:2])
+    return size, n_points, width
 
 
 def _decoded(blob: Blob) -> memoryview:

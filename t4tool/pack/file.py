@@ -1,15 +1,16 @@
 """One open pack file. It keeps reading the file that it opened, from any thread or forked process."""
 
 import stat
-import struct
 from collections.abc import Callable, Collection
+from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from t4tool.errors import DamagedPackError, DataError, NewerPackError, some
+from t4tool.native import Bytes
 from t4tool.pack import zstd
 from t4tool.pack.codecs import CODECS, Codec
-from t4tool.pack.formats import MAGIC_BYTES, PACK_FORMATS, PackFormat
+from t4tool.pack.formats import MAGIC_BYTES, PACK_FORMATS, TRAILER, PackFormat
 from t4tool.pack.index import (
     MARKED_BYTES,
     MAX_INDEX_BYTES,
@@ -21,15 +22,15 @@ from t4tool.pack.index import (
 )
 from t4tool.pack.planar import Blob
 from t4tool.scratch import scratch
-from t4tool.storage.reading import OpenFile
+from t4tool.storage.reading import UNREADABLE, OpenFile
+
+if TYPE_CHECKING:
+    from t4tool.pack.recovery.blueprint import Blueprint
 
 T = TypeVar("T")
 
-TRAILER = struct.Struct("<QQ8s")
 _ZSTD_HEADER_BYTES = 5  # up to the flag that announces a checksum
-_DAMAGE_CURE = (
-    "restore it from a backup, or save its intact frames with `t4tool unpack`, move it aside and pack again"
-)
+DAMAGE_CURE = "run `t4tool repair` or, if all its frames are still loose, move it aside and pack again"
 
 
 class PackFile:
@@ -75,21 +76,21 @@ class PackFile:
         """Read and check the index. With `salvage`, damage to the start of the file is no obstacle."""
         try:
             pack_format, offset, size = self._locate_index(salvage)
-            stored = self.stored(offset, size)
-            index = parse_index(_decompressed(stored), pack_format, offset, zstd.has_checksum(stored))
-            for unknown in {entry.codec for entry in index.entries.values()} - CODECS.keys():
-                raise NewerPackError(f"the codec {unknown!r:.40} is newer than those")
-            return index
+            return checked_index(self.path, self.stored(offset, size), pack_format, offset)
         except DamagedPackError as cause:
-            raise DamagedPackError(
-                f"{self.path}: damaged pack: {cause}; restore it from a backup or, if the loose frames "
-                "still exist, move it aside and pack again"
-            ) from None
-        except NewerPackError as cause:
-            raise NewerPackError(
-                f"{self.path}: {cause} that this t4tool reads; upgrade t4tool, or move it aside to pack the "
-                "loose frames again"
-            ) from None
+            raise DamagedPackError(f"{self.path}: damaged pack: {cause}; {DAMAGE_CURE}") from None
+
+    @cached_property
+    def blueprint(self) -> "Blueprint | None":
+        """What the pack's recovery records say, if it has any. Plain reading never asks for this."""
+        from t4tool.pack.recovery.blueprint import Blueprint
+
+        if self.index.parity is None:
+            return None
+        _, offset, size = self._locate_index(salvage=True)
+        blueprint = Blueprint(self.index, bytes(self.stored(offset, size)))
+        blueprint.read_hashes(self.stored_or_less)
+        return blueprint
 
     def _locate_index(self, salvage: bool) -> tuple[PackFormat, int, int]:
         trailer_offset = self.status.st_size - TRAILER.size
@@ -102,7 +103,7 @@ class PackFile:
         if not pack_format and any(
             head[:-2] == known.magic[:-2] and head > known.magic for known in PACK_FORMATS
         ):
-            raise newer_version(int.from_bytes(head[-2:], "big"))
+            raise _newer(self.path, newer_version(int.from_bytes(head[-2:], "big")))
         if not salvage and all(
             head != known.magic for known in ([pack_format] if pack_format else PACK_FORMATS)
         ):
@@ -120,10 +121,18 @@ class PackFile:
 
     def stored(self, offset: int, size: int) -> memoryview:
         """Return bytes of the file, valid until this thread's next read of a pack."""
-        content = self.file.read(offset, size, "stored")
+        content = self.stored_or_less(offset, size)
         if len(content) < size:
             raise DamagedPackError("the file has shrunk since it was opened")
         return content
+
+    def stored_or_less(self, offset: int, size: int) -> memoryview:
+        try:
+            return self.file.read(offset, size, "stored")
+        except OSError as error:
+            if error.errno in UNREADABLE:
+                error.strerror = f"{error.strerror} (`t4tool repair` can mend a bad sector)"
+            raise
 
     def read_into(self, entry: Entry, allocate: Callable[[], memoryview]) -> memoryview:
         """Decode a frame into what `allocate` gives, which is asked only if the frame's size is right."""
@@ -145,6 +154,15 @@ class PackFile:
     def check(self, entry: Entry) -> None:
         self._decode(entry, lambda codec, blob: codec.check(blob))
 
+    def checked_blob(self, entry: Entry) -> Bytes:
+        """Return a blob that has been seen to decode, valid until this thread's next read of a pack."""
+
+        def check(codec: Codec, blob: Blob) -> Bytes:
+            codec.check(blob)
+            return blob.data
+
+        return self._decode(entry, check)
+
     def has_checksum(self, entry: Entry) -> bool:
         """Tell from the blob itself whether it has a checksum. `Entry.checksum` only repeats the index."""
         return CODECS[entry.codec].has_checksum(self.stored(entry.offset, _ZSTD_HEADER_BYTES))
@@ -156,14 +174,36 @@ class PackFile:
         )
 
     def _decode(self, entry: Entry, decode: Callable[[Codec, Blob], T]) -> T:
+        # Whoever reads from the storage also wants to know of damage that the codec would not notice.
+        blueprint = self.blueprint if self.file.is_afresh else None
         try:
             blob = Blob(self.stored(entry.offset, entry.size), entry.n_points, entry.dtypes)
+            if blueprint and not blueprint.allows(entry, blob.data):
+                raise DamagedPackError("its hash does not match")
             return decode(CODECS[entry.codec], blob)
         except DamagedPackError as cause:
             raise damaged_frames(self.path, [entry.name], cause=f" ({cause})") from None
 
 
-def _decompressed(stored_index: memoryview) -> bytes:
+def checked_index(path: Path | str, stored: Bytes, pack_format: PackFormat, blobs_end: int) -> Index:
+    """Decode and check a stored index. Only the error for a newer format names `path`."""
+    try:
+        index = parse_index(_decompressed(stored), pack_format, blobs_end, zstd.has_checksum(stored))
+        for unknown in {entry.codec for entry in index.entries.values()} - CODECS.keys():
+            raise NewerPackError(f"the codec {unknown!r:.40} is newer than those")
+    except NewerPackError as cause:
+        raise _newer(path, cause) from None
+    return index
+
+
+def _newer(path: Path | str, cause: NewerPackError) -> NewerPackError:
+    return NewerPackError(
+        f"{path}: {cause} that this t4tool reads; upgrade t4tool, or move it aside to pack the loose frames "
+        "again"
+    )
+
+
+def _decompressed(stored_index: Bytes) -> bytes:
     try:
         if (size := zstd.content_size(stored_index)) > MAX_INDEX_BYTES:
             raise DamagedPackError(f"over the limit of {MAX_INDEX_BYTES:,} bytes")
@@ -174,7 +214,7 @@ def _decompressed(stored_index: memoryview) -> bytes:
 
 
 def damaged_frames(
-    path: Path | str, names: Collection[str], cure: str = _DAMAGE_CURE, *, cause: str = ""
+    path: Path | str, names: Collection[str], cure: str = DAMAGE_CURE, *, cause: str = ""
 ) -> DamagedPackError:
     return DamagedPackError(
         f"{path}: damaged pack: cannot decode {some(names, len(names))}{cause}; {cure}",

@@ -18,6 +18,7 @@ from t4tool.pack.layout import MAX_COLUMNS, MAX_FRAME_BYTES, point_bytes
 FRAME_SUFFIX = ".pcd.bin"
 MAX_INDEX_BYTES = 256 << 20
 MAX_NAME_BYTES = 255
+DEFAULT_PARITY, MIN_PARITY, MAX_PARITY = 1.0, 0.1, 100.0  # in percent
 MARK_BYTES, MARKED_BYTES = 4, 16
 
 
@@ -30,6 +31,10 @@ class Entry(NamedTuple):
     checksum: bool = True
     unvouched: bool = False  # the checksum was added later, with nothing to check the frame against
     codec: str = V1_PACK.codec
+
+    @property
+    def end(self) -> int:
+        return self.offset + self.size
 
     @property
     def raw_bytes(self) -> int:
@@ -55,6 +60,7 @@ class Index(NamedTuple):
     generator: str | None = None  # set only if every name is known to be the frame's own
     encoding: str | None = None  # set only if all blobs come from one encoder
     marks: bytes = b""  # `blob_mark` of each entry, in their order; none in a pack from another writer
+    parity: float | None = None  # in percent; set only if the pack has recovery records
 
     @property
     def width(self) -> int:
@@ -113,6 +119,7 @@ def dump_index(index: Index) -> bytes:
         **({"generator": index.generator} if index.generator else {}),
         **({"encoding": index.encoding} if index.encoding else {}),
         **({"marks": index.marks.hex()} if index.marks else {}),
+        **({} if index.parity is None else {"parity": float(index.parity)}),
     }
     return json.dumps(document, separators=(",", ":")).encode()
 
@@ -137,7 +144,7 @@ def parse_index(content: bytes, pack_format: PackFormat, blobs_end: int, has_che
         raise DamagedPackError("its index lacks a valid version, fields or frames")
 
     known_dtypes: dict[tuple[str, ...], tuple[str, ...]] = {}
-    entries = [_parse_entry(frame, pack_format, has_checksum, known_dtypes) for frame in document["frames"]]
+    entries = [parse_entry(frame, pack_format, has_checksum, known_dtypes) for frame in document["frames"]]
     by_name = {entry.name: entry for entry in entries}
     if len(by_name) != len(entries):
         raise DamagedPackError("its index names a frame twice")
@@ -152,10 +159,21 @@ def parse_index(content: bytes, pack_format: PackFormat, blobs_end: int, has_che
     marks = _text(document.get("marks")) or ""
     if not re.fullmatch("[0-9a-f]*", marks) or len(marks) != 2 * MARK_BYTES * len(entries):
         marks = ""
-    return Index(pack_format, tuple(document["fields"]), by_name, generator, encoding, bytes.fromhex(marks))
+    # An index without a checksum comes from another program, which has not kept the records up to date.
+    parity = float(document["parity"]) if has_checksum and is_parity(document.get("parity")) else None
+    return Index(
+        pack_format, tuple(document["fields"]), by_name, generator, encoding, bytes.fromhex(marks), parity
+    )
 
 
-def _parse_entry(
+def is_parity(percent: object) -> bool:
+    """Tell whether this is 0, or within the limits and a whole number of hundredths."""
+    if type(percent) is not int and type(percent) is not float:
+        return False
+    return percent == 0 or (MIN_PARITY <= percent <= MAX_PARITY and round(percent, 2) == percent)
+
+
+def parse_entry(
     frame: dict[str, Any],
     pack_format: PackFormat,
     has_checksum: bool,

@@ -54,7 +54,11 @@ class PackedFrames:
             name: entry for name in sorted({*first.entries, *last.entries}) if (entry := self.find(name))
         }
         return first._replace(
-            entries=entries, generator=last.generator and first.generator, encoding=None, marks=b""
+            entries=entries,
+            generator=last.generator and first.generator,
+            encoding=None,
+            marks=b"",
+            parity=None,
         )
 
     def find(self, name: str) -> Entry | None:

@@ -13,7 +13,7 @@ from t4tool.errors import DamagedPackError
 from t4tool.native import Bytes
 from t4tool.scratch import scratch
 
-_MAGIC = b"\x28\xb5\x2f\xfd"
+MAGIC = b"\x28\xb5\x2f\xfd"
 _CHECKSUM_FLAG = 0x04
 _MAX_EXPANSION = (128 << 10) // 4  # the largest block, as a run: three bytes of header and one of content
 
@@ -37,11 +37,11 @@ def version() -> str:
     return _text(lib.ZSTD_versionString())
 
 
-def compress(content: Bytes, level: int) -> bytes:
-    """Return one frame with its content size and checksum."""
+def compress(content: Bytes, level: int, *, checksum: bool = True) -> bytes:
+    """Return one frame with its content size."""
     context = _contexts.compressor
     lib.ZSTD_CCtx_reset(context, lib.ZSTD_reset_session_and_parameters)
-    _succeeded(lib.ZSTD_CCtx_setParameter(context, lib.ZSTD_c_checksumFlag, 1))
+    _succeeded(lib.ZSTD_CCtx_setParameter(context, lib.ZSTD_c_checksumFlag, checksum))
     _succeeded(lib.ZSTD_CCtx_setParameter(context, lib.ZSTD_c_compressionLevel, level))
     source = ffi.from_buffer(content)
     out = scratch("compressed", lib.ZSTD_compressBound(len(source)))
@@ -50,12 +50,12 @@ def compress(content: Bytes, level: int) -> bytes:
 
 
 def has_checksum(frame: Bytes) -> bool:
-    return len(frame) > 4 and frame[:4] == _MAGIC and bool(frame[4] & _CHECKSUM_FLAG)
+    return len(frame) > 4 and frame[:4] == MAGIC and bool(frame[4] & _CHECKSUM_FLAG)
 
 
 def content_size(frame: Bytes) -> int:
     """Return the size that `frame` declares, once it is known to be exactly one frame that could hold it."""
-    if frame[:4] != _MAGIC:
+    if frame[:4] != MAGIC:
         raise DamagedPackError("not a zstd frame")
     source = ffi.from_buffer(frame)
     if _intact(lib.ZSTD_findFrameCompressedSize(source, len(source))) != len(source):
@@ -64,6 +64,18 @@ def content_size(frame: Bytes) -> int:
     if size > len(source) * _MAX_EXPANSION:  # which also covers the code for an unknown size
         raise DamagedPackError("no plausible size in the zstd header")
     return size
+
+
+def most_frame_bytes(start: Bytes, max_content_bytes: int) -> int:
+    """Return how long an encoder can have made the frame that begins with these bytes."""
+    size: int = lib.ZSTD_getFrameContentSize(ffi.from_buffer(start), len(start))
+    if size > max_content_bytes:  # which also covers the codes for an error and an unknown size
+        raise DamagedPackError("no plausible size in the zstd header")
+    return size + size // 64 + 1024
+
+
+def first_frame(data: memoryview) -> memoryview:
+    return data[: _intact(lib.ZSTD_findFrameCompressedSize(ffi.from_buffer(data), len(data)))]
 
 
 def decompress_into(frame: Bytes, out: Bytes) -> None:

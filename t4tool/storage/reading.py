@@ -10,8 +10,8 @@ import mmap
 import os
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from t4tool import native
@@ -20,6 +20,8 @@ from t4tool.scratch import scratch
 
 # NFS says ESTALE of a file that another machine has deleted or replaced.
 VANISHED = errno.ENOENT, errno.ESTALE
+# What a bad sector gives, and what file systems with checksums of their own say of a bad block.
+UNREADABLE = errno.EIO, errno.EBADMSG, errno.ENODATA
 
 _BLOCK_BYTES = 4096  # direct reads are aligned to this, in the file and in memory
 _WINDOW_BYTES = 256 << 10
@@ -127,6 +129,23 @@ class OpenFile:
                 self._drop_cached_pages()
                 self._window = None
             return self._fill(scratch(purpose, size), offset, offset + size)
+
+    def read_all(self, offset: int, size: int, purpose: str) -> memoryview:
+        """Like `read`, for bytes that have to be there."""
+        if len(content := self.read(offset, size, purpose)) < size:
+            raise OSError(errno.EIO, "shorter than it has just been", str(self.path))
+        return content
+
+    @contextmanager
+    def buffered(self) -> Iterator[int]:
+        """Yield the descriptor for a call that direct reads would slow down. It still reads the storage."""
+        self._drop_cached_pages()
+        flags = fcntl.fcntl(self.descriptor, fcntl.F_GETFL)
+        fcntl.fcntl(self.descriptor, fcntl.F_SETFL, flags & ~os.O_DIRECT)
+        try:
+            yield self.descriptor
+        finally:
+            fcntl.fcntl(self.descriptor, fcntl.F_SETFL, flags)
 
     def fingerprint(self) -> str:
         """Tell one pack from another by its size and its end, where the index lies. It may be damaged."""

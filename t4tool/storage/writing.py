@@ -3,8 +3,8 @@
 import os
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from t4tool.storage.moving import TEMPORARY_SUFFIX, move, move_to_free_name, syn
 from t4tool.storage.reading import OpenFile, exists_afresh
 from t4tool.workers import Task, start_thread
 
-_EARLY_SYNC_BYTES = 8 << 20
+_EARLY_SYNC_BYTES = _COPY_BYTES = 8 << 20
 
 stopping = threading.Event()  # set when the process is about to end, for its other threads to see
 
@@ -31,8 +31,10 @@ class NewFile:
     """
 
     def __init__(self, path: Path, target: Path, access: Access | None, mtime: int | None = None) -> None:
+        self._path, self._target = path, target
         self._naming, self._access, self._mtime = naming(target), access, mtime
-        self._unsynced_bytes = 0
+        self._position = self._unsynced_bytes = 0
+        self._readers = ExitStack()
         self._syncing: Task[None] | None = None
         try:
             self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if access else 0o666)
@@ -49,9 +51,53 @@ class NewFile:
             rest = memoryview(data)
             while rest:
                 rest = rest[os.write(self._descriptor, rest) :]
-            is_one_of_many = self._unsynced_bytes > 0
-            self._unsynced_bytes += len(data)
-            if is_one_of_many and self._unsynced_bytes >= _EARLY_SYNC_BYTES:
+        self._position += len(data)
+        self._count_unsynced(len(data))
+
+    def write_at(self, offset: int, data: bytes | memoryview) -> None:
+        if offset != self._position:
+            self._position = os.lseek(self._descriptor, offset, os.SEEK_SET)
+        self.write(data)
+
+    def write_parts(self, parts: Iterable[tuple[int, bytes]]) -> None:
+        for offset, data in parts:
+            self.write_at(offset, data)
+
+    def resize(self, size: int) -> None:
+        with self._naming:
+            os.ftruncate(self._descriptor, size)
+
+    def copy_from(self, source: OpenFile, size: int) -> None:
+        """Take the start of `source`. The file system may share those bytes, or its server copy them."""
+        done = 0
+        with source.buffered() as descriptor:
+            while done < size and (count := self._copy_some(descriptor, done, min(size - done, _COPY_BYTES))):
+                done += count
+                self._count_unsynced(count)
+        for offset in range(done, size, _COPY_BYTES):
+            self.write_at(offset, source.read_all(offset, min(size - offset, _COPY_BYTES), "copied"))
+
+    def _copy_some(self, source: int, offset: int, size: int) -> int:
+        require_not_stopping()
+        try:
+            return os.copy_file_range(source, self._descriptor, size, offset, offset)
+        except OSError:
+            return 0  # plain reads and writes take over, and their errors say which file is at fault
+
+    def open_to_read(self, *, afresh: bool = False) -> OpenFile:
+        """Open this file until the context ends. With `afresh`, sync it and read from the storage."""
+        with self._naming:
+            if afresh:
+                os.fsync(self._descriptor)
+        file = self._readers.enter_context(OpenFile(self._path, afresh=afresh))
+        file.path = self._target
+        return file
+
+    def _count_unsynced(self, n_bytes: int) -> None:
+        is_one_of_many = self._unsynced_bytes > 0
+        self._unsynced_bytes += n_bytes
+        if is_one_of_many and self._unsynced_bytes >= _EARLY_SYNC_BYTES:
+            with self._naming:
                 self._sync_early()
 
     def _sync_early(self) -> None:
@@ -68,7 +114,7 @@ class NewFile:
             syncing.result()
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        with self._naming:
+        with self._naming, self._readers:
             try:
                 if error is None:
                     if self._mtime is not None:

@@ -5,7 +5,9 @@ states:
   packed    a pack and no loose frames
   both      every loose frame is in the pack, so `delete` can free them
   partial   some loose frames are not in the pack yet
-  conflict  a loose frame is smaller than its packed one"""
+  conflict  a loose frame is smaller than its packed one
+
+A pack with - under PARITY has no recovery records; `t4tool repack` adds them."""
 
 import argparse
 from collections import Counter
@@ -18,7 +20,7 @@ from t4tool.cli.output import size_text
 from t4tool.errors import counted
 from t4tool.pack.formats import DENSE_PACK, PACK_FORMATS
 
-_ROW = "{:<8} {:>9} {:>9} {:>9} {:>6}  {:<9}  {}"
+_ROW = "{:<8} {:>9} {:>9} {:>9} {:>6}  {:<9}  {:<6}  {}"
 _SUMMED = [name for name in Info._fields if name.endswith(("frames", "bytes"))]
 
 
@@ -32,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.describe_usage(parser, "t4tool info /data/t4", exit_1="the data: a damaged index, no dataset")
 
 
-def _row(state: str, figures: dict[str, int], subject: str) -> str:
+def _row(state: str, figures: dict[str, int], parity: float | None, subject: str) -> str:
     packed_frames, packed_bytes = figures["packed_frames"], figures["packed_bytes"]
     checksummed = figures["checksummed_frames"]
     checksums = "all" if checksummed == packed_frames else "some" if checksummed else "none"
@@ -43,6 +45,7 @@ def _row(state: str, figures: dict[str, int], subject: str) -> str:
         size_text(packed_bytes) if packed_bytes else "-",
         f"{figures['raw_bytes'] / packed_bytes:.2f}x" if packed_bytes else "-",
         "-" if not packed_bytes else "unvouched" if figures["unvouched_frames"] else checksums,
+        "-" if parity is None else f"{parity:g}%",
         subject,
     )
 
@@ -70,16 +73,18 @@ def run(args: argparse.Namespace) -> int:
             console.record({**outcome.record(), "status": "failed", **failure}, is_failure=True)
             return
         if states.keys() <= {"failed"}:
-            console.line(_ROW.format("STATE", "FRAMES", "LOOSE", "PACKED", "RATIO", "CHECKSUMS", "CHANNEL"))
+            console.line(
+                _ROW.format("STATE", "FRAMES", "LOOSE", "PACKED", "RATIO", "CHECKSUMS", "PARITY", "CHANNEL")
+            )
         (info,) = outcome.results
         figures = {name: getattr(info, name) for name in _SUMMED}
         states[info.state] += 1
         totals.update(figures)
-        console.line(_row(info.state, figures, f"{folder}{_remarks(info)}"))
+        console.line(_row(info.state, figures, info.parity, f"{folder}{_remarks(info)}"))
         console.record({**outcome.record(), "status": "ok", **info._asdict(), "errors": [], "failures": []})
 
     listing.each(lambda _, channel, workers: [describe_channel(channel)], report)
-    console.line(_row("total", totals, counted(states.total(), "channel")))
+    console.line(_row("total", totals, None, counted(states.total(), "channel")))
     freeable = f"Deleting the loose frames that are packed would free {size_text(totals['freeable_bytes'])}"
     console.line("; ".join([freeable, *listing.summary_clauses()]))
     summary = {"channels": states.total(), "states": states, **totals, "exit_code": console.exit_code}

@@ -46,6 +46,7 @@ def run(args: argparse.Namespace) -> int:
         args.delete_loose,
         args.min_age,
         args.dry_run,
+        args.parity,
     )
     return (
         ResultRun(args, names_unpackable=True)

@@ -1,7 +1,7 @@
 """Rewrite a pack from the pack itself.
 
-By default this only mends the synthetic names of a suspect pack, and merges a dense pack
-into a v1 pack beside it; no blob of a v1 pack moves.
+By default this adds recovery records and parity to a pack that has none, mends the synthetic
+names of a suspect pack, and merges a dense pack into a v1 pack beside it. No blob moves.
 With -l or --codec it re-encodes, which adds checksums. Blobs then move, so offsets that
 other tools stored, as autoware-ml does, go stale."""
 
@@ -33,6 +33,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     def repack(dataset: Dataset, channel: Channel, workers: Workers) -> Iterator[Result]:
         encoding = Encoding.chosen(args.codec, args.level)
-        return repack_channel(channel, workers, encoding=encoding, dry_run=args.dry_run)
+        return repack_channel(channel, workers, encoding=encoding, parity=args.parity, dry_run=args.dry_run)
 
     return ResultRun(args).perform(repack).finish()

@@ -1,6 +1,7 @@
 """Write back each packed frame that has no loose file, and leave the pack.
 
-From a damaged pack, save every intact frame and name the rest."""
+From a damaged pack, save every intact frame and name the rest. With --out, a pack that has
+lost its index is searched, and frames that nothing gives a name to are saved by number."""
 
 import argparse
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from t4tool.cli import options
 from t4tool.cli.results import ResultRun
 from t4tool.dataset.channel import Channel
 from t4tool.dataset.search import Dataset
+from t4tool.pack.formats import without_damaged_suffix
 from t4tool.workers import Workers
 
 
@@ -41,7 +43,7 @@ def _destination(out: Path, dataset: Dataset, channel: Channel) -> Channel:
 def run(args: argparse.Namespace) -> int:
     def unpack(dataset: Dataset, channel: Channel, workers: Workers) -> Iterator[Result]:
         into = _destination(Path(args.out), dataset, channel) if args.out else None
-        named = [pack for pack in channel.packs if pack in map(Path, args.paths)]
+        named = [path for path in set(map(Path, args.paths)) if without_damaged_suffix(path) in channel.packs]
         only = named[0] if len(named) == 1 else None
         return unpack_channel(channel, workers, into=into, only=only, dry_run=args.dry_run)
 

@@ -1,6 +1,6 @@
 """Decode every packed frame, and compare it with its loose file where there is one.
 
-This writes nothing and takes no lock."""
+The recovery records and the parity are checked too. This writes nothing and takes no lock."""
 
 import argparse
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _MAX_KEPT_CHANNELS = 16  # the search can be thousands ahead; then a table is pa
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_search_options(parser, channels=True)
+    options.add_search_options(parser, channels=True, all_versions=True)
     options.describe_usage(
         parser,
         "t4tool verify /data/t4/my-scene",
@@ -54,6 +54,7 @@ class _VerifyRun(ResultRun):
 
 
 def run(args: argparse.Namespace) -> int:
+    args.all_versions = args.revision is None
     verifying = _VerifyRun(args)
     verifying.perform(verifying.verify)
     if verifying.statuses.keys() == {"skip"}:

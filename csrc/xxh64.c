@@ -1,5 +1,6 @@
-/* A zstd frame ends with the low half of its content's XXH64. */
-#include "blocks.h"
+/* The hash of zstd frames, recovery records and parity blocks. */
+#include "bytes.h"
+#include "t4core.h"
 
 static const uint64_t PRIME1 = 0x9E3779B185EBCA87u, PRIME2 = 0xC2B2AE3D27D4EB4Fu,
                       PRIME3 = 0x165667B19E3779F9u, PRIME4 = 0x85EBCA77C2B2AE63u,
@@ -9,7 +10,7 @@ static uint64_t rotate(uint64_t word, unsigned n_bits) { return word << n_bits |
 
 static uint64_t mix(uint64_t lane, uint64_t word) { return rotate(lane + word * PRIME2, 31) * PRIME1; }
 
-uint8_t *t4_put_checksum(const uint8_t *content, size_t content_bytes, uint8_t *out) {
+uint64_t t4_xxh64(const uint8_t *content, size_t content_bytes) {
     const uint8_t *at = content, *end = content + content_bytes;
     uint64_t sum = PRIME5;
     if (content_bytes >= 32) {
@@ -28,5 +29,5 @@ uint8_t *t4_put_checksum(const uint8_t *content, size_t content_bytes, uint8_t *
     for (; at < end; at++) sum = rotate(sum ^ *at * PRIME5, 11) * PRIME1;
     sum = (sum ^ sum >> 33) * PRIME2;
     sum = (sum ^ sum >> 29) * PRIME3;
-    return put_bytes(out, sum ^ sum >> 32, CHECKSUM_BYTES);
+    return sum ^ sum >> 32;
 }
