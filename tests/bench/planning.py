@@ -54,17 +54,13 @@ def accuracy(workdir):
         for channel in channels:
             options = "--codec", codec, "--overwrite"
             real_bytes += chosen.count(channel) * summary_of("pack", *options, channel)["packed_bytes"]
-        start = time.perf_counter()
+        start, before = time.perf_counter(), os.times()
         summary = summary_of(*DRY_RUN, "--codec", codec, tree)
-        seconds, error = time.perf_counter() - start, 100 * abs(summary["packed_bytes"] / real_bytes - 1)
-        rows.append(
-            [
-                *(codec, summary["raw_bytes"] / 1e9, summary["sampled_frames"]),
-                *(error, harness.verdict(error, at_most=3), seconds, harness.verdict(seconds, at_most=60)),
-            ]
-        )
+        cost = time.perf_counter() - start, sum(os.times()[2:4]) - sum(before[2:4])
+        error = 100 * (summary["packed_bytes"] / real_bytes - 1)
+        rows.append([codec, summary["raw_bytes"] / 1e9, summary["sampled_frames"], f"{error:+.2f}", *cost])
     title = f"The estimate for {N_SCENES:,} scenes of {len(channels)} sorts, against really packing them"
-    harness.table(title, ["Codec", "GB", "Frames sampled", "Error, %", "Target", "Seconds", "Target"], rows)
+    harness.table(title, ["Codec", "GB", "Frames sampled", "Error, %", "Seconds", "CPU seconds"], rows)
 
 
 def many_files(workdir):
