@@ -244,6 +244,25 @@ def like_smb(otherwise=undisturbed):
     return hook
 
 
+def remembering_names(otherwise=undisturbed):
+    """Return a hook under which a name that was renamed away still leads to its file, but in no listing.
+
+    An SMB client does that for as long as it keeps a handle of the file.
+    """
+    remembered = {}
+
+    def hook(step, proceed):
+        if step.call in ("stat", "lstat") and step.path in remembered and not _exists(proceed.args[0]):
+            return remembered[step.path]
+        if step.call == "link" and step.target in remembered:
+            raise Injected(errno.EEXIST)
+        if step.call in _RENAMING:
+            remembered[step.path] = _lstat(proceed.args[0])
+        return otherwise(step, proceed)
+
+    return hook
+
+
 def hiding_open_files(prefix, otherwise=undisturbed):
     """Return a hook that keeps a removed file under a hidden name for as long as it is open.
 

@@ -1,5 +1,7 @@
 """A pack that is the only copy is replaced on file systems whose rename is not one step."""
 
+import errno
+
 import pytest
 
 from t4tool import PackReader, verify_pack
@@ -19,14 +21,17 @@ from tests.convert.v0_dataset import V0Dataset
 from tests.faults import (
     FUSE,
     NFS,
+    OWNER,
     SMB,
     add_pack,
     drop_hidden_files,
+    failing,
     hiding_open_files,
     killed_at,
     like_smb,
     losing_replies,
     on,
+    remembering_names,
     rename_losing_its_target,
     restore,
     run,
@@ -101,6 +106,13 @@ def test_a_rename_that_happens_and_reports_failure_loses_no_frame(tmp_path, rewr
     command, frames = rewrite
     succeed(tmp_path, *command, hook=on(NFS, losing_replies()))
     assert_rerun_finishes(tmp_path, frames, hook=on(NFS, losing_replies()))
+
+
+def test_a_remembered_name_is_no_proof_that_a_pack_was_put_back(tmp_path, rewrite):
+    command, frames = rewrite
+    unable_to_publish = failing(f"link {OWNER}/0.tmp", errno.EIO)
+    assert run(tmp_path, *command, hook=on(NFS, remembering_names(unable_to_publish))).returncode != 0
+    assert_rerun_finishes(tmp_path, frames)
 
 
 @pytest.fixture
