@@ -84,6 +84,10 @@ def working_on(
                 if not has_work(work.survey):
                     yield work
                     return
+                if dry_run and work.survey.loose:  # then a second survey would be no fresher
+                    require_writable(channel.folder.parent)
+                    yield work
+                    return
         if dry_run:  # in which `unpack --out` has not made the folders above the channel
             require_writable(next(filter(is_folder, channel.folder.parents)))
             require_no_live_holder(channel)

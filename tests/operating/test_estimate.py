@@ -69,7 +69,7 @@ def test_the_text_gives_the_net_saving_and_calls_it_an_estimate(tmp_path):
     assert "120.0 kB -> about " in packing and "120.0 kB to free" in deleting
     assert "a net saving of about " in summary and "an estimate from 3 frames" in summary
     assert "more in use" in succeed(tmp_path, "pack", "-n").stdout
-    summary = succeed(tmp_path, *PACK_AND_DELETE).stdout.splitlines()[-1]
+    summary = succeed(tmp_path, *PACK_AND_DELETE).stdout.splitlines()[2]
     assert "a net saving of " in summary and "about" not in summary and "estimate" not in summary
 
 
