@@ -5,10 +5,11 @@ import errno
 import os
 import stat
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Callable
-from dataclasses import dataclass
-from itertools import count
+from dataclasses import dataclass, field
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from t4tool.scratch import borrow
 from t4tool.view import packed
 from t4tool.view.tree import ABSENT, FRAME_SUFFIX, Tree, as_status
 
+_JUST_OPENED_SECONDS = 0.02
 _MAX_CACHED_FRAMES = 1 << 16
 _STATUS_FIELDS = "st_mode", "st_uid", "st_gid", "st_size", "st_blocks", "st_rdev", "st_nlink"
 _SPACE_FIELDS = "f_bsize", "f_frsize", "f_blocks", "f_bfree", "f_bavail", "f_files", "f_ffree", "f_namemax"
@@ -30,6 +32,7 @@ class _OpenFile:
     descriptor: int | None = None
     rows: memoryview | None = None
     fills_cache: bool = True
+    opened_at: float = field(default_factory=time.monotonic)
 
     @property
     def version(self) -> tuple[int, ...]:
@@ -81,18 +84,27 @@ class Filesystem:
         self._on_start()
 
     def getattr(self, path: str, file: Any = None) -> dict[str, int]:
-        if file and file.fh in self._files:
-            opened = self._files[file.fh]
+        real = self._real(path)
+        opened = self._files.get(file.fh) if file else self._just_opened(real)
+        if opened:
             status = opened.status if opened.descriptor is None else os.fstat(opened.descriptor)
         else:
-            status = self._status(self._real(path))
-        attributes = {field: getattr(status, field) for field in _STATUS_FIELDS}
+            status = self._status(real)
+        attributes = {name: getattr(status, name) for name in _STATUS_FIELDS}
         attributes.update(
             st_atime=status.st_atime_ns, st_mtime=status.st_mtime_ns, st_ctime=status.st_ctime_ns
         )
         if stat.S_ISDIR(status.st_mode):
             attributes["st_nlink"] = 1  # unknown; `find` would take it for a count of folders
         return attributes
+
+    def _just_opened(self, real: str) -> _OpenFile | None:
+        """A reader's `fstat` comes without its handle, and would cost another lookup in the pack."""
+        since = time.monotonic() - _JUST_OPENED_SECONDS
+        with self._lock:
+            recent = takewhile(lambda opened: opened.opened_at > since, reversed(self._files.values()))
+            newest = next((opened for opened in recent if opened.path == real), None)
+        return newest if newest and newest.rows is not None else None
 
     def _status(self, real: str) -> os.stat_result:
         try:
@@ -191,4 +203,4 @@ class Filesystem:
 
     def statfs(self, path: str) -> dict[str, int]:
         space = os.statvfs(self._root if self._root.exists() else self._root.parent)
-        return {field: getattr(space, field) for field in _SPACE_FIELDS}
+        return {name: getattr(space, name) for name in _SPACE_FIELDS}

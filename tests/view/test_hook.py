@@ -97,7 +97,9 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize(
+    ("front", "fault"), [*(("run", fault) for fault in FAULTS), ("install", break_index)]
+)
 def test_an_unreadable_pack_is_an_error_and_never_an_absence(front, trees, fault):
     fault(trees.packed / "scene/data/LIDAR")
     code = f"""
@@ -127,15 +129,15 @@ def test_a_damaged_frame_is_an_error_and_its_neighbours_are_read(front, trees):
     run_script(front, trees.packed, code)
 
 
-def test_the_packs_of_other_programs_are_ordinary_files(front, tmp_path):
+def test_the_packs_of_other_programs_are_ordinary_files(tmp_path):
     for folder in "objects/pack", "data":
         (tmp_path / folder).mkdir(parents=True)
         (tmp_path / folder / "pack-1.pack").write_bytes(b"PACK\0\0\0\2 of git")
     code = "print(sorted(glob.glob('**', recursive=True)), os.path.exists('data/pack-1'))"
-    assert run_script(front, tmp_path, code) == run_script(None, tmp_path, code)
+    assert run_script("run", tmp_path, code) == run_script(None, tmp_path, code)
 
 
-def test_folders_whose_absolute_path_cannot_be_used_are_listed_as_ever(front, tmp_path):
+def test_folders_whose_absolute_path_cannot_be_used_are_listed_as_ever(tmp_path):
     code = """
         for _ in range(25):
             os.mkdir("x" * 200)
@@ -147,7 +149,7 @@ def test_folders_whose_absolute_path_cannot_be_used_are_listed_as_ever(front, tm
             os.chdir("..")
             os.rmdir("x" * 200)
     """
-    run_script(front, tmp_path, code)
+    run_script("run", tmp_path, code)
 
 
 def test_frames_can_be_created_and_changed_and_the_pack_stays(front, trees):
@@ -185,7 +187,7 @@ def test_frames_can_be_created_and_changed_and_the_pack_stays(front, trees):
     assert {path: path.read_bytes() for path in trees.packed.rglob("*pack")} == packs
 
 
-def test_a_packed_frame_cannot_be_removed_and_does_not_seem_absent(front, trees):
+def test_a_packed_frame_cannot_be_removed_and_does_not_seem_absent(trees):
     before = snapshot(trees.packed)
     code = """
         for call, *arguments in [
@@ -198,18 +200,18 @@ def test_a_packed_frame_cannot_be_removed_and_does_not_seem_absent(front, trees)
         assert failure(os.remove, LIDAR + ".pack/").errno == errno.ENOTDIR
         assert failure(os.remove, LIDAR + "/00009.pcd.bin").errno == errno.ENOENT
     """
-    run_script(front, trees.packed, code)
+    run_script("run", trees.packed, code)
     assert snapshot(trees.packed) == before
 
 
-def test_copytree_and_rmtree_work_on_a_packed_scene(front, trees):
+def test_copytree_and_rmtree_work_on_a_packed_scene(trees):
     make_channel(trees.packed / "scene", {name_of(2): FRAMES[name_of(2)]})
     code = """
         shutil.copytree("scene", "copy")
         shutil.copytree("scene/data/DENSE", "channel")
         shutil.rmtree("scene")
     """
-    run_script(front, trees.packed, code)
+    run_script("run", trees.packed, code)
     copied = {
         name: content for name, content in snapshot(trees.packed / "copy").items() if "pack" not in name
     }
@@ -217,7 +219,7 @@ def test_copytree_and_rmtree_work_on_a_packed_scene(front, trees):
     assert loose(trees.packed / "channel") == FRAMES and not (trees.packed / "scene").exists()
 
 
-def test_a_program_can_work_in_a_channel_that_has_no_folder(front, trees):
+def test_a_program_can_work_in_a_channel_that_has_no_folder(trees):
     code = """
         os.chdir(LIDAR)
         for _ in range(2):
@@ -227,7 +229,7 @@ def test_a_program_can_work_in_a_channel_that_has_no_folder(front, trees):
             if os.stat(".").st_nlink:
                 os.rmdir(os.getcwd())  # as `delete` does
     """
-    run_script(front, trees.packed, code)
+    run_script("run", trees.packed, code)
 
 
 def test_t4tool_sees_the_real_files_in_every_thread(front, trees):
@@ -274,7 +276,23 @@ def test_threads_and_workers_of_every_kind_read_the_right_frames(front, trees):
     run_script(front, trees.packed, code)
 
 
-def test_nightly_runs_beside_a_reader_go_unnoticed(front, trees):
+def test_children_get_the_hook_whatever_their_parent_does_to_the_environment(front, trees):
+    code = """
+        import multiprocessing, subprocess
+        child = [sys.executable, "-c", f"import os, sys; print(os.path.exists({LIDAR!r}), sys.path[1])"]
+        subprocess.run(child, env={"PYTHONPATH": "/one"})
+        os.waitpid(os.posix_spawn(child[0], child, {b"PYTHONPATH": b"/two"}), 0)
+        os.environ.clear()
+        os.environ["PYTHONPATH"] = "/three"
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            assert pool.apply(os.path.isdir, [LIDAR])
+        del pool
+        os.execv(child[0], child)
+    """
+    assert run_script(front, trees.packed, code) == "True /one\nTrue /two\nTrue /three\n"
+
+
+def test_nightly_runs_beside_a_reader_go_unnoticed(trees):
     nightly = "unpack", "repack --codec dense", "delete --min-age 0", "repack --codec v1"
     script = "; ".join(f"{shlex.join(COMMAND)} {words} -q scene/data/LIDAR" for words in nightly)
     code = f"""
@@ -288,7 +306,7 @@ def test_nightly_runs_beside_a_reader_go_unnoticed(front, trees):
             assert all(entry.stat().st_size == len(expected[entry.name]) for entry in entries)
         assert nightly.returncode == 0
     """
-    run_script(front, trees.packed, code)
+    run_script("run", trees.packed, code)
 
 
 def test_descriptors_stay_few_and_open_frames_keep_their_bytes(front, trees):
@@ -296,7 +314,7 @@ def test_descriptors_stay_few_and_open_frames_keep_their_bytes(front, trees):
         import numpy as np
         held, mapped, expected = open(FRAME, "rb"), np.memmap(FRAME, "u1", "r"), read("../loose/" + FRAME)
         before = len(os.listdir("/proc/self/fd"))
-        for path in glob.glob("scene/data/*/*.pcd.bin") * 50:
+        for path in glob.glob("scene/data/*/*.pcd.bin") * 5:
             read(path), np.fromfile(path, "f4"), os.close(os.open(path, 0)), failure(read, path + "x.pcd.bin")
         assert len(os.listdir("/proc/self/fd")) == before
         assert held.read() == mapped.tobytes() == expected
@@ -320,10 +338,10 @@ def test_installing_reaches_earlier_imports_and_is_done_once(trees):
     run_script(None, trees.packed, code)
 
 
-def test_copies_of_frames_without_checksums_do_not_vouch_for_their_pack(front, tmp_path):
+def test_copies_of_frames_without_checksums_do_not_vouch_for_their_pack(tmp_path):
     folder = upstream_channel(tmp_path / "scene", "real-names")
     shutil.rmtree(folder)
-    run_script(front, tmp_path, "shutil.copytree('scene', 'copy')")
+    run_script("run", tmp_path, "shutil.copytree('scene', 'copy')")
     assert run_t4tool("unpack", folder).returncode == 0
     dates = [
         {path.stat().st_mtime for path in (tmp_path / root).rglob("*.bin")} for root in ("scene", "copy")

@@ -6,7 +6,7 @@ import os
 import sys
 
 from ..tree import Tree
-from . import arrays, changing, listing, opening, paths, status
+from . import arrays, changing, listing, opening, paths, starting, status
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,8 +41,9 @@ def install(ask: Ask | None) -> None:
     os._has_t4tool_hook = True  # type: ignore[attr-defined]
     if ask:
         paths.tree = Tree(ask)
+    starting.remember_variables()
     replacements = {}
-    for part in opening, status, listing, changing:
+    for part in opening, status, listing, changing, starting:
         for real, replacement in part.REPLACEMENTS.items():
             replacements[id(real)] = hooked = _as_built_in(real, replacement)
             for able in (
