@@ -6,12 +6,12 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
 
-from t4tool.pack.index import FRAME_SUFFIX, Entry, Index
+from t4tool.pack.index import FRAME_SUFFIX, MARK_BYTES, Entry, Index
 
 
 def compacted(index: Index) -> Index:
-    """Return the index for looking up frames, which needs no marks."""
-    return index._replace(entries=CompactEntries(index.entries), marks=b"")
+    """Return the index for looking up frames. Of the marks, that needs only to know whether there are any."""
+    return index._replace(entries=CompactEntries(index.entries), marks=index.marks[:MARK_BYTES])
 
 
 class CompactEntries(Mapping[str, Entry]):
