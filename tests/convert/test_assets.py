@@ -5,15 +5,18 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
 
 from t4tool import read_points
+from tests.conftest import COMMAND, ENVIRONMENT
 from tests.convert.test_command import manifest_of
 from tests.convert.test_old_exports import GOLDEN
 from tests.convert.v0_dataset import V0Dataset, snapshot
 from tests.sanity.checking import Editor, check
 from tests.synthetic import make_dataset
+from tests.view.test_mount import mounted
 
 FRAME, PACK = "data/LIDAR_CONCAT/00001.pcd.bin", "data/LIDAR_CONCAT.pack"
 
@@ -63,12 +66,42 @@ def test_the_commands_for_packs_work_on_a_packed_export(t4tool, v0, out, codec):
     assert t4tool("run", "--", sys.executable, "-c", reading, out / FRAME).stdout.strip() == frame.hex()
     for command in "verify", "info", "unpack":
         done = t4tool(command, out)
-        assert done.returncode == 0 and "SKIP" not in done.stdout and "LIDAR_CONCAT" in done.stdout
+        assert done.returncode == 0 and "1.0 dataset" not in done.stdout and "LIDAR_CONCAT" in done.stdout
     assert snapshot(out / "data/LIDAR_CONCAT") == before and check(out, "--checksum").exit_code == 0
     unpacked = snapshot(out)
     for command in ["pack", "--overwrite"], ["delete", "--min-age", 0], ["repack"]:
         assert "SKIP" in t4tool(*command, out).stdout
     assert snapshot(out) == unpacked
+
+
+def test_repair_mends_a_packed_export(t4tool, tmp_path, out):
+    source = make_dataset(tmp_path / "scene", frames=6)
+    assert t4tool("pack", source).returncode == 0
+    assert t4tool("convert-v0", source, "--out", out, "--files", "packed").returncode == 0
+    content = bytearray((out / PACK).read_bytes())
+    content[len(content) // 3] ^= 1
+    (out / PACK).write_bytes(content)
+    assert check(out, "--checksum").exit_code == 1
+    assert t4tool("repair", out).returncode == 0 and (out / PACK).read_bytes() == (source / PACK).read_bytes()
+    verdicts = check(out, "--checksum")
+    assert verdicts.exit_code == 0 and verdicts["STR013"]["status"] == "PASSED"
+
+
+READ_ASSETS = """
+import hashlib, json
+for asset in json.load(open("manifest.json"))["assets"]:
+    print(hashlib.sha256(open(asset["path"], "rb").read()).hexdigest())
+"""
+
+
+@pytest.mark.parametrize("front", ["run", "install", "mount"])
+def test_the_view_shows_every_asset_of_a_packed_export(out, front):
+    shutil.copytree(GOLDEN / "export-c/scene/3", out)
+    command = [sys.executable, "-c", "import t4tool; t4tool.install()" * (front == "install") + READ_ASSETS]
+    with mounted(out) if front == "mount" else nullcontext([out]) as (root, *_):
+        prefix = [*COMMAND, "run", "--"] if front == "run" else []
+        hashes = subprocess.check_output([*prefix, *command], cwd=root, env=ENVIRONMENT, text=True)
+    assert hashes.split() == [asset["sha256"] for asset in manifest_of(out)["assets"]]
 
 
 def test_damage_to_a_packed_export_is_found(t4tool, out):
