@@ -131,7 +131,7 @@ def test_every_reader_finds_a_pack_that_is_only_in_the_lock(tmp_path, only_in_th
     with PackReader(pack_of(folder)) as pack:
         assert pack.names == list(frames)
     assert verify_pack(folder) == []
-    assert records(succeed(folder.parents[1], "info", "--json"))[0]["packed_frames"] == len(frames)
+    assert records(succeed(folder.parents[1], "info", "--json"))[-1]["packed_frames"] == len(frames)
     succeed(folder, "unpack", "--out", tmp_path / "unpacked")
     succeed(folder.parents[1], "convert-v0", "--files", "copy", "--out", tmp_path / "export")
     assert loose(tmp_path / "unpacked" / folder.name) == frames
