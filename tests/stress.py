@@ -1,8 +1,8 @@
 """Race workers on one channel while killing and stalling them: `python -m tests.stress --trials 300`.
 
 Three packers rebuild at different levels, a converter changes the kind of pack, three deleters delete, a
-writer adds frames, and a verifier and a reader look on. No frame may be lost, no read wrong and no alarm
-false.
+writer adds frames, and `verify`, `repair` and a reader look on. No frame may be lost, no read wrong and no
+alarm false.
 """
 
 import argparse
@@ -153,7 +153,7 @@ class Race:
         packers = [[["pack", "--overwrite", "-l", level, *NOW]] * 2 + chores for level in (1, 3, 9)]
         converter = [["repack", *to, "--wait", 0] for to in (DENSE, DENSE, ["--codec", "v1"], [])]
         converter += [["pack", *DENSE, *NOW], ["pack", "--overwrite", *DENSE, *NOW]]
-        roles = [*packers, converter, *[[["delete", *NOW]]] * 3, [["verify"]]]
+        roles = [*packers, converter, *[[["delete", *NOW]]] * 3, [["verify"], ["repair", "--wait", 0]]]
         running, stalled_until = {}, {}
         with ExitStack() as children:
             writer, reader = (children.enter_context(Child(work)) for work in (self.write, self.read))

@@ -29,7 +29,10 @@ def _outlook(remains: Remains, loose: Collection[str]) -> str:
     if not (parity and can_mend(remains, parity)):
         stock = Stock(remains, format_of(Path(remains.file.path)))
         if not stock.blueprint:
-            return "`t4tool repair` can search it for frames, or mend it from a copy with --from"
+            return (
+                "without its index, `t4tool repair` cannot restore the original file unless --from gives it a "
+                "copy, but it can save the frames that are left"
+            )
         if not all(name in loose for name in stock.damaged):
             return (
                 "`t4tool repair` cannot mend all of that on its own; give it a copy of the pack with --from, "

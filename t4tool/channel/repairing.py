@@ -17,6 +17,7 @@ from t4tool.channel.survey import Survey, open_from_storage
 from t4tool.channel.verifying import missing_frames_error
 from t4tool.channel.work import Result, Work, working_on
 from t4tool.dataset.channel import Channel, names_for_damaged
+from t4tool.dataset.names import find_suspicion
 from t4tool.errors import DamagedPackError, DataError, counted, some
 from t4tool.native import are_equal
 from t4tool.pack.file import PackFile
@@ -65,7 +66,9 @@ def repair_channel(
         if not any(isinstance(outcome, DataError) or dry_run for outcome in outcomes):
             with Survey(channel, only_reading=True) as survey:
                 state = f"intact ({counted(len(survey.packed), 'frame')})" if survey.pack else "no pack"
-                yield missing_frames_error(survey) or Result("skip", detail=state)
+                suspicions = (find_suspicion(file, survey.listing) for file in survey.files)
+                fault = next(filter(None, suspicions), None) or missing_frames_error(survey)
+                yield fault or Result("skip", detail=state)
 
 
 def _repair(work: Work, path: Path, sources: Sequence[Source], is_intact: bool) -> list[Result | DataError]:

@@ -153,9 +153,9 @@ def overwritten(content, *spans, zeros=False):
     return bytes(changed)
 
 
-def bad_sectors(pack, *offsets):
-    """Return a hook under which every read that touches these sectors of the file gives EIO."""
-    status, fstat = pack.stat(), os.fstat
+def bad_sectors(status, *offsets, otherwise=undisturbed):
+    """Return a hook under which every read that touches these sectors of the file with `status` gives EIO."""
+    fstat = os.fstat
 
     def hook(step, proceed):
         if step.call == "preadv" and os.path.samestat(fstat(proceed.args[0]), status):
@@ -165,6 +165,6 @@ def bad_sectors(pack, *offsets):
                 for offset in offsets
             ):
                 raise Injected(errno.EIO)
-        return undisturbed(step, proceed)
+        return otherwise(step, proceed)
 
     return hook

@@ -196,7 +196,7 @@ def test_a_bad_sector_in_a_blob_without_a_checksum_is_not_read_as_zeros(tmp_path
         0, 1 << 30, (3, 3000, 5), "<u4"
     )  # which zstd stores as they are
     pack = packed_upstream(tmp_path, {name_of(i): rows.tobytes() for i, rows in enumerate(points)})
-    assert_fails(pack.repair(hook=bad_sectors(pack.pack, pack.span(1)[0] + 20_000)), 1, name_of(1))
+    assert_fails(pack.repair(hook=bad_sectors(pack.pack.stat(), pack.span(1)[0] + 20_000)), 1, name_of(1))
     pack.assert_holds([name_of(0), name_of(2)])
 
 

@@ -78,7 +78,7 @@ def test_more_parity_mends_a_longer_run_and_later_writes_keep_the_percentage(tmp
 
 def test_sectors_that_cannot_be_read_count_as_missing(large):
     for offset in 0, large.span(5)[0] + 10_000, len(large.original) - 1:
-        hook = bad_sectors(large.pack, offset)
+        hook = bad_sectors(large.pack.stat(), offset)
         done = run_here(large.root, "verify", hook=hook)
         assert done.returncode and "t4tool repair" in done.stderr
         large.assert_restores(None, hook=hook)
