@@ -30,8 +30,8 @@ def _outlook(remains: Remains, loose: Collection[str]) -> str:
         stock = Stock(remains, format_of(Path(remains.file.path)))
         if not stock.blueprint:
             return (
-                "without its index, `t4tool repair` cannot restore the original file unless --from gives it a "
-                "copy, but it can save the frames that are left"
+                "without its index, `t4tool repair` cannot restore the original file unless --from gives it "
+                "a copy, but it can save the frames that are left"
             )
         if not all(name in loose for name in stock.damaged):
             return (

@@ -46,19 +46,21 @@ def repair_channel(
     """Yield a result for each pack that was repaired, and an error for whatever stays lost."""
     verdicts: dict[tuple[int, ...], bool] = {}
 
-    def damaged_packs(survey: Survey) -> list[Path]:
+    def damaged_packs() -> list[Path]:
         """Read each pack once, unless it changes while the lock is being taken."""
         states = {path: signature(fresh_status(path)) for path in channel.packs if path.exists()}
         verdicts.update({s: is_damaged(path, workers) for path, s in states.items() if s not in verdicts})
         return [path for path, state in states.items() if verdicts[state]]
 
     def has_work(survey: Survey) -> object:
-        return damaged_packs(survey) or (sources and any(map(is_taken, channel.packs)))
+        return damaged_packs() or (sources and _may_lack_frames(channel))
 
     with working_on(channel, workers, has_work, dry_run=dry_run, open_pack=None) as work:
-        damaged = damaged_packs(work.survey) if work.lock or dry_run else []
+        can_write = work.lock or dry_run
+        damaged = damaged_packs() if can_write else []
         # An intact pack may lack frames that an earlier repair could not save, and that a copy has.
-        wanting = [path for path in channel.packs if sources and not damaged and is_taken(path)][:1]
+        is_wanting = can_write and sources and not damaged and _may_lack_frames(channel)
+        wanting = list(filter(is_taken, channel.packs))[:1] if is_wanting else []
         outcomes: list[Result | DataError] = []
         for path in damaged or wanting:
             outcomes += _repair(work, path, sources, is_intact=not damaged)
@@ -69,6 +71,11 @@ def repair_channel(
                 suspicions = (find_suspicion(file, survey.listing) for file in survey.files)
                 fault = next(filter(None, suspicions), None) or missing_frames_error(survey)
                 yield fault or Result("skip", detail=state)
+
+
+def _may_lack_frames(channel: Channel) -> bool:
+    with Survey(channel) as survey:
+        return bool(survey.pack and (not survey.listing.rows or missing_frames_error(survey)))
 
 
 def _repair(work: Work, path: Path, sources: Sequence[Source], is_intact: bool) -> list[Result | DataError]:
@@ -84,11 +91,12 @@ def _repair(work: Work, path: Path, sources: Sequence[Source], is_intact: bool) 
             for source in sources
         ]
         elsewhere = _names_in_other_pack(work.channel, path)
-        if is_intact and not Salvage(work, Stock(Remains(file), pack_format), copies, elsewhere).from_copies:
+        access = Access.common_to([Access.of(path, file.status)])
+        salvage_of = partial(Salvage, work, copies=copies, elsewhere=elsewhere, access=access)
+        if is_intact and not salvage_of(Stock(Remains(file), pack_format)).from_copies:
             return []
         require_no_links([file])
         temporary = lock.temporary() if lock else Path(stack.enter_context(TemporaryDirectory()), path.name)
-        access = Access.common_to([Access.of(path, file.status)])
         with NewFile(temporary, path, access) as output:
             written = output.open_to_read()
             reencode = partial(reencode_loose, work.survey)
@@ -97,7 +105,7 @@ def _repair(work: Work, path: Path, sources: Sequence[Source], is_intact: bool) 
                 stock: Stock | None = Stock(Remains(written), pack_format)
             else:
                 stock = restore(Remains(file), pack_format, output, Remains(written), copies, reencode)
-            if salvage := stock and Salvage(work, stock, copies, elsewhere):
+            if salvage := stock and salvage_of(stock):
                 if not salvage.names:
                     return [_loss(path, path, salvage)]
                 salvage.write(output)
@@ -125,7 +133,7 @@ def _repair(work: Work, path: Path, sources: Sequence[Source], is_intact: bool) 
         *([f"the damaged file stays as {kept_as.name}"] if kept_as else ()),
     ]
     result = Result("repaired", len(index.entries), index.raw_bytes, size, detail=detail, notes=notes)
-    return [result, _loss(path, kept_as or path, salvage)] if salvage and salvage.is_partial else [result]
+    return [result, _loss(path, kept_as, salvage)] if salvage and salvage.is_partial else [result]
 
 
 def _starts_with(new: PackFile, damaged: Remains) -> bool:
@@ -142,19 +150,21 @@ def _names_in_other_pack(channel: Channel, path: Path) -> set[str]:
         return set()
 
 
-def _loss(path: Path, damaged: Path, salvage: Salvage) -> DataError:
+def _loss(path: Path, damaged: Path | None, salvage: Salvage) -> DataError:
     losses = [f"lost {some(salvage.lost, len(salvage.lost))}"] if salvage.lost else []
-    if salvage.may_have_lost_more:
+    if not (salvage.lost or salvage.names or salvage.unnamed):
+        losses.append("no frame is left in it")
+    elif salvage.may_have_lost_more:
         losses.append("frames may be lost whose names are not known, and no sample_data.json lists them")
     if salvage.unnamed:
         losses.append(
             f"found {counted(len(salvage.unnamed), 'frame')} that nothing gives a name to, which "
             f"`t4tool unpack --out DIR {damaged}` saves by number"
         )
-    state = f"The damaged file stays as {damaged.name}" if damaged != path else "No damaged file is replaced"
+    if damaged:
+        losses.append(f"the damaged file stays as {damaged.name}")
     return DataError(
-        f"{path}: {'; '.join(losses) or 'no frame is left in it'}. {state}; if there is another copy of the "
-        "pack, run `t4tool repair --from COPY`",
+        f"{path}: {'; '.join(losses)}; if there is another copy of the pack, run `t4tool repair --from COPY`",
         code="missing_frames",
         frames=salvage.lost,
     )

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 from t4tool.channel.arrival import unfinished_frames
 from t4tool.channel.identifying import identify
+from t4tool.channel.permissions import access_for_pack
 from t4tool.channel.rewriting import shift_note
 from t4tool.channel.survey import Survey
 from t4tool.channel.vouching import came_from_unchecked_pack
@@ -21,6 +22,7 @@ from t4tool.pack.layout import PackLayout
 from t4tool.pack.recovery.restoring import Copy
 from t4tool.pack.recovery.stock import Stock
 from t4tool.pack.writer import PackWriter, Placed
+from t4tool.storage.access import Access
 from t4tool.storage.writing import NewFile
 
 _UPSTREAM_LEVEL = 19
@@ -29,8 +31,10 @@ _UPSTREAM_LEVEL = 19
 class Salvage:
     """Decides where each frame comes from. `elsewhere` names the frames in the other pack of a pair."""
 
-    def __init__(self, work: Work, stock: Stock, copies: Sequence[Copy], elsewhere: Collection[str]) -> None:
-        self._work, self._stock, self._survey = work, stock, work.survey
+    def __init__(
+        self, work: Work, stock: Stock, copies: Sequence[Copy], elsewhere: Collection[str], access: Access
+    ) -> None:
+        self._work, self._stock, self._survey, self._access = work, stock, work.survey, access
         self._index = stock.blueprint.index if stock.blueprint else None
         self._kept, self.unnamed, self._n_inferred, self._damaged = identify(stock, work.survey)
         self._taken = {*self._kept, *elsewhere}
@@ -50,7 +54,13 @@ class Salvage:
         survey = self._survey
         wanted = survey.loose.keys() & self._damaged.keys() if self._index else survey.loose.keys()
         finished = wanted - self._taken - unfinished_frames(survey) if wanted else ()
-        return sorted(name for name in finished if not self._is_other_frame(name, survey.loose_size(name)))
+        return sorted(
+            name
+            for name in finished
+            if not self._is_other_frame(name, survey.loose_size(name))
+            # A file that may never have been packed must not become readable by more people.
+            and (name in self._damaged or access_for_pack(survey, [name]).admits_readers_of(self._access))
+        )
 
     def _is_other_frame(self, name: str, raw_bytes: int) -> bool:
         """Tell whether a file is known to differ from the frame that the pack had under its name."""
@@ -79,15 +89,6 @@ class Salvage:
 
     def _take_from(self, copy: Copy) -> None:
         theirs = identify(copy.stock, self._survey).named
-        common = [name for name in theirs if name in self._kept and self._kept[name].n_points]
-        if not (common or copy.is_meant):
-            return
-        for name in common:
-            ours = bytes(self._stock.read(self._kept[name]))
-            if not are_equal(copy.stock.read(theirs[name]), ours):
-                if copy.is_meant:
-                    raise _not_a_copy(copy, f"its {name} is another frame")
-                return
         listed = self._survey.listing.rows
         offered = [
             entry
@@ -96,6 +97,15 @@ class Salvage:
             and (name in self._damaged or (name not in self._survey.loose and (name in listed or not listed)))
             and self._damaged.get(name, entry).raw_bytes == entry.raw_bytes
         ]
+        common = [name for name in theirs if name in self._kept and self._kept[name].n_points]
+        if not offered or not (common or copy.is_meant):
+            return
+        for name in common:
+            ours = bytes(self._stock.read(self._kept[name]))
+            if not are_equal(copy.stock.read(theirs[name]), ours):
+                if copy.is_meant:
+                    raise _not_a_copy(copy, f"its {name} is another frame")
+                return
         if not common:
             require_same_drive(self._survey, copy, offered)
         for entry in (entry for entry in offered if _fits_metainfo(self._survey, entry)):

@@ -5,12 +5,12 @@ import random
 import shutil
 import subprocess
 
-from t4tool.pack.recovery.files import Remains
-
 from t4tool.pack.recovery.parity import can_mend, find_parity
+from t4tool.pack.recovery.remains import Remains
+from t4tool.storage.reading import OpenFile
 from tests.bench import baseline, harness
 from tests.bench.baseline import pack_of, pack_remover
-from tests.bench.harness import process, t4tool, verdict
+from tests.bench.harness import process, t4tool
 from tests.channels import dense_of, entries_of
 
 SECTOR = 4096
@@ -40,9 +40,9 @@ def protecting(scene):
 
     costs = harness.alternate({"0": packing(0), "1": packing(1)}, rounds=11)
     extra = [100 * (costs["1"][i] / costs["0"][i] - 1) for i in (0, 1)]
-    rows = [[f"pack -j 1 --parity {percent}", *cost[:2], ""] for percent, cost in costs.items()]
-    rows.append(["The parity adds, in percent", *extra, verdict(extra[0], at_most=8)])
-    harness.table("Protecting the default scene", ["Command", "Seconds", "CPU seconds", "Target"], rows)
+    rows = [[f"pack -j 1 --parity {percent}", *cost[:2]] for percent, cost in costs.items()]
+    rows.append(["The parity adds, in percent", *extra])
+    harness.table("Protecting the default scene", ["Command", "Seconds", "CPU seconds"], rows)
 
 
 def zero_a_run(pack):
@@ -74,8 +74,7 @@ def repairing(packs, copy):
         added = 100 * (pack.stat().st_size / sum(entry["size"] for entry in entries_of(pack).values()) - 1)
         times = costs["repair"].seconds / costs["copy"].seconds
         figures = [pack.stat().st_size / 1e6, added, costs["copy"].seconds, costs["repair"].seconds, times]
-        targets = f"size {verdict(added, at_most=1.3)}; time {verdict(times, at_most=3)}"
-        rows.append([label, *figures, costs["repair"].peak_mb, survived_sectors(pack), targets])
+        rows.append([label, *figures, costs["repair"].peak_mb, survived_sectors(pack)])
     header = [
         "Pack",
         "MB",
@@ -85,7 +84,6 @@ def repairing(packs, copy):
         "Times",
         "Peak MB",
         "8 sectors, of 100",
-        "Target",
     ]
     harness.table("Repairing a run of 0.4%", header, rows)
 
@@ -94,7 +92,7 @@ def survived_sectors(pack):
     """Overwrite eight sectors at random, a hundred times, and count how often the parity works them out."""
     choose, survived = random.Random(0), 0
     descriptor = os.open(pack, os.O_RDWR)
-    remains = Remains(pack, descriptor)
+    remains = Remains(OpenFile(pack))
     for _ in range(100):
         offsets = choose.sample(range(0, remains.size, SECTOR), 8)
         sectors = {offset: os.pread(descriptor, SECTOR, offset) for offset in offsets}

@@ -1,4 +1,4 @@
-"""`repair` on network file systems, and beside other workers. tests/test_crashes.py kills it at every step."""
+"""`repair` on network file systems and beside others. tests/test_crashes.py has the other faults."""
 
 import os
 

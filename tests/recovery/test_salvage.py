@@ -96,6 +96,13 @@ def test_loose_frames_complete_a_cut_pack(pack):
     assert pack.pack.read_bytes() == pack.original and not pack.kept()
 
 
+def test_a_loose_frame_that_is_closed_to_the_pack_s_readers_is_not_added(pack):
+    (make_channel(pack.with_table().root, pack.frames) / name_of(9)).write_bytes(frame(9))
+    (pack.folder / name_of(9)).chmod(0o600)
+    assert_succeeds(pack.repair(pack.original[:30_000]))
+    pack.assert_holds(NAMES)
+
+
 @pytest.mark.parametrize("points", [500, 1001], ids=["cut", "regenerated"])
 def test_a_loose_frame_that_is_not_the_packed_one_is_not_passed_off_as_it(pack, points):
     make_channel(pack.root, {NAMES[1]: frame(77, points)})
