@@ -14,7 +14,7 @@ _ROUNDS = 3
 
 
 def _begin(trial, scenario, reader):
-    trial.begin(scenario.frames, scenario.start(trial.packed))
+    trial.begin(scenario.frames, scenario.start(trial.packed), scenario.is_damaged)
     trial.hold(reader)
 
 
@@ -72,6 +72,8 @@ def overtaken(trial, scenario, reader, at):
     done = trial.wait(stalled)
     trial.let_locks_lapse()
     trial.deliver("b")
+    if scenario.is_damaged:
+        trial.expect(trial.run("b", scenario.command), 0, BUSY)
     other = trial.run("b", NIGHTLY)
     trial.expect(other, 0, BUSY, true_alarms=_TRUE_ALARMS)
     trial.tally["takeovers"] += not done and other.code == 0
@@ -90,8 +92,13 @@ def raced(trial, scenarios, seed):
     choose = random.Random(seed)
     commands = [scenario.command for scenario in scenarios]
     commands += [NIGHTLY] * len(commands)
-    trial.begin(frames_of(0, 1), trial.packed(frames_of(0, 1)))
+    first = choose.choice(scenarios)
+    trial.begin(frames_of(0, 1), trial.packed(frames_of(0, 1)), first.is_damaged)
     trial.hold(choose.choice([None, "a", "b"]))
+    if first.is_damaged:
+        for process in [trial.start(node, first.command, seed=choose.random()) for node in "ab"]:
+            trial.expect(trial.wait(process), 0, BUSY)
+        trial.expect(trial.run("a", first.command), 0, BUSY)  # both may have stepped back
     for _ in range(_ROUNDS):
         processes = []
         for node in choose.sample("ab", 2):

@@ -38,6 +38,13 @@ def loose(files):
     return {Path(path).name: content for path, content in files.items() if path.startswith(f"{FOLDER}/")}
 
 
+def with_a_flipped_bit(pack):
+    """Damage the first frame, as little as parity is sure to mend."""
+    entry, damaged = _decoded(pack)[0]["frames"][0], bytearray(pack)
+    damaged[entry["offset"] + entry["size"] - 1] ^= 1
+    return bytes(damaged)
+
+
 def require_kept(files, frames):
     """Each frame has a right copy, if only in the lock, and the copy that a reader finds first is right."""
     copies = set()

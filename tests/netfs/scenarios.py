@@ -27,10 +27,12 @@ class Scenario(NamedTuple):
     stay_loose: bool = False
     pack: str = PACK
     encoding: str | None = None
+    is_damaged: bool = False  # at the start, by one flipped bit in the pack
 
 
 _OLD, _NEW, _ALL = frames_of(0, 1), frames_of(2), frames_of(0, 1, 2)
 _OUTDATED = {**_OLD, name_of(0): frame(99)}
+_LARGE = {**_OLD, name_of(1): frame(1, 6000)}  # so that the damage is not in the end that t4tool hashes
 
 SCENARIOS = {
     "first-pack": Scenario("pack", _OLD, lambda packed: as_loose(_OLD), stay_loose=True),
@@ -46,6 +48,7 @@ SCENARIOS = {
     "to-v1": Scenario(
         f"{NIGHTLY} --codec v1", _ALL, lambda packed: packed(_OLD, "--codec dense") | as_loose(_NEW)
     ),
+    "repair": Scenario("repair", _LARGE, lambda packed: packed(_LARGE), is_damaged=True),
     "merge-pair": Scenario(
         "repack --codec v1", _ALL, lambda packed: packed(_NEW) | packed(_OLD, "--codec dense")
     ),

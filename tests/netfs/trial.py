@@ -7,7 +7,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from tests.netfs import judge
-from tests.netfs.judge import FOLDER, require
+from tests.netfs.judge import FOLDER, PACK, require
 from tests.netfs.scenarios import as_loose, frames_of
 
 BUSY = 75
@@ -34,6 +34,7 @@ class Trial:
         self.served = f"{cluster.served}/{self._name}"
         self.frames = {}  # what must never be lost
         self.log, self.tally = [], Counter()
+        self._originals = {}  # of damaged packs, which count as them until they are repaired
         self._reader = None  # the node where packs are held open
 
     def __enter__(self):
@@ -66,8 +67,11 @@ class Trial:
             self.observer.remove(root)
         return _made_packs[key]
 
-    def begin(self, frames, files):
+    def begin(self, frames, files, is_damaged=False):
         self.frames = dict(frames)
+        if is_damaged:
+            damaged = judge.with_a_flipped_bit(files[PACK])
+            self._originals[damaged], files = files[PACK], {**files, PACK: damaged}
         self.observer.put(self.served, files)
 
     def deliver(self, node):
@@ -123,12 +127,20 @@ class Trial:
                 isinstance(last, str) or last in (first, self.frames[name]), f"MISREAD: {name}, held open"
             )
 
+    def _kept_files(self):
+        files = self.files()
+        judge.require_kept({path: self._originals.get(c, c) for path, c in files.items()}, self.frames)
+        return files
+
     def check(self, *readers):
         """No frame is lost, and `read_points` gives each one on the nodes `readers`."""
-        judge.require_kept(self.files(), self.frames)
+        files = self._kept_files()
+        is_damaged = any(content in self._originals for content in files.values())
         for node in readers:
             outcomes = self.observer.read([f"{self.root(node)}/{FOLDER}/{name}" for name in self.frames])
             for name, outcome in zip(self.frames, outcomes, strict=True):
+                if is_damaged and str(outcome).startswith("DamagedPackError"):
+                    continue
                 # Linux's SMB client cannot open a replaced file while the old one is open on its node.
                 if self.cluster.name == "smb" and node == self._reader and "[Errno 116]" in str(outcome)[:30]:
                     self.tally["reads refused while an old pack was open"] += 1
@@ -151,8 +163,7 @@ class Trial:
             self.let_locks_lapse()
             done = self.run(node, command)
             self.expect(done, 0, BUSY)
-            judge.require_kept(files := self.files(), self.frames)
-            left = what_is_left(files) or (done.code and done.stderr)
+            left = what_is_left(self._kept_files()) or (done.code and done.stderr)
             if not left:
                 return
             require(not is_last, f"UNFINISHED: {left}")
