@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from functools import partial
 from itertools import filterfalse
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from t4tool.channel.damage import is_damaged, is_sound
@@ -96,7 +95,7 @@ def _repair(work: Work, path: Path, sources: Sequence[Source], is_intact: bool) 
         if is_intact and not salvage_of(Stock(Remains(file), pack_format)).from_copies:
             return []
         require_no_links([file])
-        temporary = lock.temporary() if lock else Path(stack.enter_context(TemporaryDirectory()), path.name)
+        temporary = lock.temporary() if lock else _scratch_folder(stack) / path.name
         with NewFile(temporary, path, access) as output:
             written = output.open_to_read()
             reencode = partial(reencode_loose, work.survey)
@@ -134,6 +133,12 @@ def _repair(work: Work, path: Path, sources: Sequence[Source], is_intact: bool) 
     ]
     result = Result("repaired", len(index.entries), index.raw_bytes, size, detail=detail, notes=notes)
     return [result, _loss(path, kept_as, salvage)] if salvage and salvage.is_partial else [result]
+
+
+def _scratch_folder(stack: ExitStack) -> Path:
+    from tempfile import TemporaryDirectory  # which is slow to import, and only a dry run needs it
+
+    return Path(stack.enter_context(TemporaryDirectory()))
 
 
 def _starts_with(new: PackFile, damaged: Remains) -> bool:
