@@ -5,7 +5,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from t4tool.convert.source import Source
-from t4tool.dataset.headers import read_image_header
+from t4tool.dataset.images import read_image_header
 from t4tool.errors import DataError, some
 from t4tool.schema.fields_1_0 import DistortionModel
 from t4tool.schema.value_types import Row

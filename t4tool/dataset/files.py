@@ -17,7 +17,7 @@ _CHUNK_BYTES = 1 << 20
 def open_regular(path: Path | str) -> Iterator[BinaryIO]:
     """Open a file for reading, without waiting for ever on a named pipe."""
     with naming(path), open(path, "rb", opener=lambda p, flags: os.open(p, flags | os.O_NONBLOCK)) as file:
-        _require_regular(file.fileno(), path)
+        require_regular(file.fileno(), path)
         yield file
 
 
@@ -25,7 +25,7 @@ def read_bytes(path: Path | str, max_bytes: int) -> bytes:
     """Read a whole regular file. There can be one for each frame, and a file object would triple the cost."""
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     try:
-        status = _require_regular(descriptor, path)
+        status = require_regular(descriptor, path)
         if status.st_size > max_bytes:
             raise DataError(f"{path}: over the limit of {max_bytes:,} bytes; check that it is the right file")
         pieces = [os.read(descriptor, status.st_size + 1)]
@@ -40,7 +40,7 @@ def read_bytes(path: Path | str, max_bytes: int) -> bytes:
             os.close(descriptor)
 
 
-def _require_regular(descriptor: int, path: Path | str) -> os.stat_result:
+def require_regular(descriptor: int, path: Path | str) -> os.stat_result:
     status = os.fstat(descriptor)
     if stat.S_ISREG(status.st_mode):
         return status

@@ -1,11 +1,8 @@
-"""What the headers of images and PCD files say, and whether an image has its end.
-
-A header that makes no sense is a `DataError`.
-"""
+"""What the headers of PCD files say. A header that makes no sense is a `DataError`."""
 
 import os
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from t4tool.dataset.files import open_regular
 from t4tool.errors import DataError
@@ -13,11 +10,6 @@ from t4tool.errors import DataError
 MAX_PCD_HEADER_BYTES = 1 << 16
 MAX_PCD_FIELDS = 4096
 
-_IMAGE_SIGNATURES = {"jpg": b"\xff\xd8\xff", "png": b"\x89PNG\r\n\x1a\n"}
-_IMAGE_ENDS = {"jpg": b"\xff\xd9", "png": b"IEND\xaeB`\x82"}
-_JPEG_START_OF_SCAN = 0xDA
-_MAX_JPEG_SEGMENTS = 10_000
-_FIRST_LOOK_BYTES, _CHUNK_BYTES = 1 << 12, 1 << 20
 _PCD_DTYPES = {
     (letter, str(size)): f"{name}{8 * size}"
     for letter, name, sizes in [
@@ -28,12 +20,6 @@ _PCD_DTYPES = {
     for size in sizes
 }
 _DTYPE_BYTES = {dtype: int(size) for (_, size), dtype in _PCD_DTYPES.items()}
-
-
-class ImageHeader(NamedTuple):
-    format: str  # "jpg" or "png"
-    width: int  # as stored, whatever EXIF says about rotation
-    height: int
 
 
 class PointField(NamedTuple):
@@ -47,53 +33,6 @@ class PcdHeader(NamedTuple):
     encoding: str  # "ascii", "binary" or "binary_compressed"
     point_bytes: int
     data_bytes: int  # what the file holds after the header
-
-
-def read_image_header(path: Path | str, *, require_end: bool = False) -> ImageHeader:
-    """With `require_end`, an image that was cut short is a `DataError` too."""
-    import imagesize  # type: ignore[import-untyped]
-
-    with open_regular(path) as file:
-        start = file.read(8)
-        for image_format, signature in _IMAGE_SIGNATURES.items():
-            if start.startswith(signature):
-                file.seek(0)
-                width, height = imagesize.get(file, exif_rotation=False)
-                if width > 0 and height > 0:
-                    if require_end and not _has_end(file, image_format):
-                        raise DataError(f"{path}: the image is cut short, with no end marker; copy it again")
-                    return ImageHeader(image_format, width, height)
-    raise DataError(f"{path}: has no JPEG or PNG header that gives a size; restore the image")
-
-
-def _has_end(file: BinaryIO, image_format: str) -> bool:
-    """Look for the end marker, from the back. Padding or a camera's own data may follow it."""
-    marker, descriptor = _IMAGE_ENDS[image_format], file.fileno()
-    end = os.fstat(descriptor).st_size
-    if os.pread(descriptor, len(marker), end - len(marker)) == marker:
-        return True
-    # A JPEG's header may hold a thumbnail, with an end marker of its own.
-    first = _start_of_scan(file) if image_format == "jpg" else 0
-    step = _FIRST_LOOK_BYTES
-    while first is not None and end > first:
-        start = max(first, end - step)
-        if marker in os.pread(descriptor, end - start + len(marker) - 1, start):
-            return True
-        end, step = start, _CHUNK_BYTES
-    return False
-
-
-def _start_of_scan(file: BinaryIO) -> int | None:
-    """Return the offset at which a JPEG's header ends, or None if the file ends first."""
-    offset = 2
-    for _ in range(_MAX_JPEG_SEGMENTS):
-        file.seek(offset)
-        if len(segment := file.read(4)) < 4:
-            return None
-        if segment[0] != 0xFF or segment[1] == _JPEG_START_OF_SCAN:  # decoders pass over stray bytes
-            break
-        offset += 1 if segment[1] == 0xFF else 2 + int.from_bytes(segment[2:], "big")
-    return offset
 
 
 def read_pcd_header(path: Path) -> PcdHeader:

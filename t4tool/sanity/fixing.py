@@ -2,7 +2,6 @@
 
 from collections import Counter
 from contextlib import ExitStack
-from hashlib import sha256
 from typing import Any
 
 from t4tool.errors import DataError
@@ -39,6 +38,8 @@ def update_rows(subject: Subject, name: str, changes: list[Row]) -> None:
         content = json_bytes([row | changed for row, changed in zip(table.rows, changes, strict=True)])
         files = {table.file: content}
         if subject.schema.manifest:
+            from hashlib import sha256  # which loads OpenSSL
+
             subject.manifest()["tables"][name]["sha256"] = sha256(content).hexdigest()
             files[MANIFEST_FILE] = json_bytes(subject.manifest())
     except RecursionError:

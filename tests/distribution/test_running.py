@@ -24,7 +24,7 @@ from tests.distribution.nodes import (
 from tests.synthetic import make_dataset
 
 USE_THE_LIBRARIES = """
-import imagesize, numpy, pycocotools.mask, tqdm, yaml
+import numpy, pycocotools.mask, tqdm, yaml
 assert pycocotools.mask.area(pycocotools.mask.encode(numpy.ones((2, 3), "u1", order="F"))) == 6
 assert yaml.safe_load("a: [1]") == {"a": [1]}
 assert numpy.linalg.solve([[2.0]], [4.0]) == 2

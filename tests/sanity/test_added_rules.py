@@ -357,3 +357,17 @@ def test_a_file_outside_the_dataset_is_not_read(dataset, tmp_path):
     (tmp_path / "other.jpg").write_text(json.dumps("no image"))
     dataset.set("sample_data", IMAGE, filename="../other.jpg")
     assert check(dataset.root).failed == {"EXT120"}
+
+
+def test_a_track_that_keeps_leaping_is_reported_once(synthetic):
+    for i in range(8):
+        synthetic.set("sample_annotation", i, translation=[1000 * i, 0, 0])
+    assert len(check(synthetic.root)["EXT231"]["reasons"]) == 2
+
+
+def test_a_camera_that_is_one_sample_late_at_10_hz(dataset):
+    shifting("sample", -100_000, 1)(dataset)
+    shifting("sample_data", -100_000, *range(2, 18, 3))(dataset)
+    assert "EXT084" not in check(dataset.root).failed
+    shifting("sample_data", 100_000, 6, 7, 8)(dataset)
+    assert len(check(dataset.root)["EXT084"]["reasons"]) == 2

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from t4tool.cli.main import main
-from t4tool.dataset.headers import read_image_header
+from t4tool.dataset.images import read_image_header
 from t4tool.errors import DataError
 from tests.channels import dense_of
 from tests.convert.v0_dataset import DATA
@@ -32,10 +32,27 @@ def test_an_image_that_is_cut_anywhere_fails_even_if_zeros_fill_it_up(tmp_path, 
 
 
 @IMAGES
-@pytest.mark.parametrize("n_bytes", [0, 1, 4094, 4095, 4096, 3_000_000])
+@pytest.mark.parametrize("n_bytes", [0, 1, 1022, 1023, 1024, 3_000_000])
 def test_anything_may_follow_the_end_of_an_image(tmp_path, image, n_bytes):
     (path := tmp_path / "image").write_bytes(image + (b"\xff\xda\0" * n_bytes)[:n_bytes])
     assert read_image_header(path, require_end=True).width > 0
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        JPEG,
+        WITH_THUMBNAIL.replace(b"\x08\x00\x30\x00\x40", b"\x08\x00\x06\x00\x08", 1),
+        JPEG.replace(b"\xff\xc0", b"\xff\xc2", 1),
+        JPEG.replace(b"\xff\xc0", b"\xff\xff\xff\xc0", 1),
+        JPEG.replace(b"\xff\xc0", b"stray\xff\xc0", 1),
+    ],
+    ids=["plain", "smaller thumbnail", "progressive", "filling", "stray bytes"],
+)
+def test_the_size_of_a_jpeg(tmp_path, image):
+    assert image.count(b"\x08\x00\x30\x00\x40") == 1
+    (path := tmp_path / "image").write_bytes(image)
+    assert read_image_header(path) == ("jpg", 64, 48)
 
 
 SPOILED = {

@@ -28,6 +28,7 @@ class Files:
         self.root = root
         self._prefix = "" if root == Path() else os.path.join(root, "")
         self._found: dict[str, os.stat_result | str] = {}
+        self._sizes: dict[str, int | None] = {}
 
     def path(self, stored: str) -> str:
         """Join a stored path to the data root, in a fraction of the time that `Path` takes."""
@@ -60,10 +61,13 @@ class Files:
 
     def size(self, stored: str) -> int | None:
         """Return a file's size, or None unless it is a regular file whose path stays in the data root."""
-        found = self._status(stored)
-        if isinstance(found, str) or not stat.S_ISREG(found.st_mode) or stored_path_fault(stored):
-            return None
-        return found.st_size
+        if stored not in self._sizes:
+            found = self._status(stored)
+            if isinstance(found, str) or not stat.S_ISREG(found.st_mode) or stored_path_fault(stored):
+                self._sizes[stored] = None
+            else:
+                self._sizes[stored] = found.st_size
+        return self._sizes[stored]
 
     def explain(self, error: DataError | OSError) -> str:
         """Return an error's message for a report, with paths relative to the data root."""

@@ -1,6 +1,6 @@
 """The format and size of each image, going by its header."""
 
-from t4tool.dataset.headers import ImageHeader, read_image_header
+from t4tool.dataset.images import ImageHeader, read_image_header
 from t4tool.errors import DataError
 from t4tool.sanity.reading.frames import Frame, all_frames, frames_with_files, is_image
 from t4tool.sanity.reading.subject import Subject, once

@@ -3,7 +3,6 @@
 import os
 import posixpath
 from collections.abc import Iterator
-from hashlib import sha256
 from itertools import filterfalse
 
 from t4tool.dataset.files import file_sha256
@@ -69,6 +68,8 @@ def _changed_files(subject: Subject) -> Iterator[str]:
     def hash_of(path: str) -> str:
         if not path.endswith(FRAME_SUFFIX):
             return file_sha256(files.root / path)
+        from hashlib import sha256  # which loads OpenSSL
+
         from t4tool.dataset.lookup import read_frame  # which loads zstd
 
         return read_frame(
