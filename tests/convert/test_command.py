@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from t4tool import FALLBACKS, load_dataset
 from t4tool.convert import jsontext
 from tests import test_docs
+from tests.channels import damage
 from tests.conftest import COMMAND, ENVIRONMENT, REPOSITORY
 from tests.convert.v0_dataset import V0Dataset, read_tables, snapshot, with_rows
 from tests.synthetic import make_dataset
@@ -136,9 +137,7 @@ def test_a_copy_names_the_frames_that_the_source_lacks(t4tool, v0, out):
 def test_a_copy_that_fails_midway_leaves_nothing(t4tool, v0, out, fault):
     if fault == "damaged pack":
         t4tool("pack", v0.root, "--delete-loose", "--min-age", 0)
-        with open(v0.root / "data/LIDAR_CONCAT.pack", "r+b") as pack:
-            pack.seek(30)
-            pack.write(b"damage")
+        damage(v0.root / "data/LIDAR_CONCAT.pack", "00000.pcd.bin")
     elif fault == "links to a folder":
         (v0.root / "map/loop").symlink_to(".")
     elif fault == "leads nowhere":

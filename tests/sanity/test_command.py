@@ -13,7 +13,7 @@ import pytest
 from t4tool.cli.main import main
 from t4tool.pack.file import TRAILER
 from t4tool.sanity.runner import Checker
-from tests.channels import dense_of
+from tests.channels import damage, dense_of
 from tests.conftest import COMMAND, ENVIRONMENT, REPOSITORY
 from tests.faults import add_pack
 from tests.sanity.checking import check
@@ -203,7 +203,7 @@ def test_a_packed_frame_counts_if_the_index_names_it(t4tool, synthetic):
     pack_and_remove(t4tool, synthetic.root)
     pack = synthetic.root / "data/LIDAR_CONCAT.pack"
     content = pack.read_bytes()
-    pack.write_bytes(content[:8] + bytes(20) + content[28:])
+    damage(pack, "00000.pcd.bin")
     verdicts = check(synthetic.root)
     assert verdicts.failed == {"EXT103"} and "cannot decode 00000.pcd.bin" in verdicts.text("EXT103")
 
