@@ -108,7 +108,7 @@ def test_the_encoder_writes_the_same_bytes_everywhere():
     noise = np.frombuffer(hashlib.shake_128(b"t4tool").digest(3 * 20_000), np.int8).reshape(-1, 3)
     xyz = np.cumsum(noise, axis=0) * 331 % 2**23 / 2**17 - 20
     rows = np.column_stack([xyz, noise[:, 0] & 7, np.arange(len(noise)) // 900]).astype("<f4").tobytes()
-    assert hashlib.sha256(planar.encode(rows, USUAL).data).hexdigest()[:16] == "f98e0efae6208132"
+    assert hashlib.sha256(planar.encode(rows, USUAL).data).hexdigest()[:16] == "c9cf43f3cfa580d5"
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

@@ -83,8 +83,9 @@ HOT static uint8_t *put_sequences(const t4_tokens *tokens, uint8_t *out) {
     uint8_t *types = out++;
     *types = 0;
     for (size_t field = 0; field < N_FIELDS; field++) {
-        out = t4_build_fse(&codes[field], tokens->counts.codes[field],
-                           field == OFFSET ? FSE_MAX_OFFSET_LOG : FSE_MAX_LOG, out);
+        /* Offsets may not have the largest table, and for few lengths it is not worth the reader's time. */
+        const unsigned max_log = field == OFFSET || n < 4096 ? FSE_MAX_LOG - 1 : FSE_MAX_LOG;
+        out = t4_build_fse(&codes[field], tokens->counts.codes[field], max_log, out);
         *types |= (uint8_t)((codes[field].log ? COMPRESSED : ONE_SYMBOL) << (6 - 2 * field));
         states[field] = fse_start(&codes[field], sequence->codes[field]);
     }

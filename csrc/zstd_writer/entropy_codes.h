@@ -35,7 +35,7 @@ static inline uint8_t *end_bits(t4_bits *bits) {
 }
 
 /* A finite state entropy code. A state is from 2^log up to twice that. */
-enum { FSE_MAX_LOG = 9, FSE_MAX_OFFSET_LOG = 8 };
+enum { FSE_MAX_LOG = 9 };
 typedef struct {
     unsigned log; /* 0 if there is only one symbol, which then takes no bits */
     struct {
