@@ -43,7 +43,7 @@ static HOT void add_multiple(const uint8_t *restrict block, size_t block_bytes, 
     for (size_t at = 0; at < block_bytes; at += ELEMENT_BYTES) {
         uint16_t element = load_element(block + at), result = load_element(sum + at);
         for (unsigned bit = 0; bit < ELEMENT_BITS; bit++) {
-            result ^= element & (uint16_t)(0 - (factor >> bit & 1));
+            result = (uint16_t)(result ^ (element & (0 - (factor >> bit & 1))));
             element = times_x(element);
         }
         store_element(sum + at, result);
