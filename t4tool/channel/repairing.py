@@ -1,7 +1,7 @@
 """Repairing a channel's pack. The damaged file is only read, and goes only if the original is back."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import filterfalse
 from pathlib import Path
@@ -47,7 +47,10 @@ def repair_channel(
 
     def damaged_packs() -> list[Path]:
         """Read each pack once, unless it changes while the lock is being taken."""
-        states = {path: signature(fresh_status(path)) for path in channel.packs if path.exists()}
+        states = {}
+        for path in channel.packs:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                states[path] = signature(fresh_status(path))
         verdicts.update({s: is_damaged(path, workers) for path, s in states.items() if s not in verdicts})
         return [path for path, state in states.items() if verdicts[state]]
 

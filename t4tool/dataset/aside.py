@@ -14,7 +14,7 @@ from typing import NamedTuple
 from t4tool.dataset.channel import Channel
 from t4tool.pack.formats import PACK_FORMATS
 from t4tool.storage.probing import is_taken, list_names
-from t4tool.storage.reading import fingerprint_of, forget_names
+from t4tool.storage.reading import fingerprint_of, forget_names, fresh_status
 
 UNREADABLE_END = "0"  # stands for the fingerprint of a pack that has a bad sector there
 _NAME = re.compile(r"([0-9a-f]+)-([0-9a-f]+)(-keep)?(\.\w+)")
@@ -57,7 +57,9 @@ class AsidePack(NamedTuple):
 
     def is_still_home(self) -> bool:
         """Tell whether this is only a second name for the pack in place."""
-        return os.path.samestat(os.lstat(self.path), os.lstat(self.home))
+        status = fresh_status(self.path)
+        # SMB may still find this file under the name that it has lost, but then it has no second link.
+        return status.st_nlink > 1 and os.path.samestat(status, os.lstat(self.home))
 
 
 def packs_set_aside(channel: Channel) -> list[AsidePack]:

@@ -89,3 +89,16 @@ def test_a_repair_that_wakes_up_after_another_and_an_append_changes_nothing(pack
             after = snapshot(pack.root)
             assert sleeper.finish().returncode in (0, 1, 75)
         assert snapshot(pack.root) == after, step
+
+
+def test_a_node_that_remembers_the_damaged_pack_under_its_name_still_keeps_that_file(tmp_path):
+    """An SMB client does so for as long as it has a handle of the file."""
+    pack = packed(tmp_path, some_frames(3, 300))
+    pack.pack.write_bytes(damaged := overwritten(pack.original, pack.span(1)))
+    remembered = pack.pack.stat()
+
+    def hook(step, proceed):
+        return remembered if str(step) == "lstat data/LIDAR.pack" else undisturbed(step, proceed)
+
+    assert pack.repair(hook=on(NFS, hook)).returncode == 1
+    assert [path.read_bytes() for path in pack.kept()] == [damaged]
