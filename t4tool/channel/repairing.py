@@ -169,6 +169,7 @@ def _loss(path: Path, damaged: Path | None, salvage: Salvage) -> DataError:
             f"found {counted(len(salvage.unnamed), 'frame')} that nothing gives a name to, which "
             f"`t4tool unpack --out DIR {damaged}` saves by number"
         )
+    losses += salvage.shift_notes  # a quiet run prints no notes
     if damaged:
         losses.append(f"the damaged file stays as {damaged.name}")
     return DataError(

@@ -12,6 +12,8 @@ from t4tool.channel.survey import Survey
 from t4tool.channel.vouching import came_from_unchecked_pack
 from t4tool.channel.width import choose_width
 from t4tool.channel.work import Work
+from t4tool.dataset.channel import Channel
+from t4tool.dataset.listing import ChannelListing, Rows
 from t4tool.errors import DataError, counted
 from t4tool.native import Bytes, are_equal, xxh64
 from t4tool.pack import planar, zstd
@@ -90,15 +92,14 @@ class Salvage:
     def _take_from(self, copy: Copy) -> None:
         theirs = identify(copy.stock, self._survey).named
         listed = self._survey.listing.rows
-        offered = [
+        wanted = [
             entry
             for name, entry in theirs.items()
             if name not in self._taken
             and (name in self._damaged or (name not in self._survey.loose and (name in listed or not listed)))
-            and self._damaged.get(name, entry).raw_bytes == entry.raw_bytes
         ]
         common = [name for name in theirs if name in self._kept and self._kept[name].n_points]
-        if not offered or not (common or copy.is_meant):
+        if not wanted or not (common or copy.is_meant):
             return
         for name in common:
             ours = bytes(self._stock.read(self._kept[name]))
@@ -106,6 +107,7 @@ class Salvage:
                 if copy.is_meant:
                     raise _not_a_copy(copy, f"its {name} is another frame")
                 return
+        offered = [e for e in wanted if self._damaged.get(e.name, e).raw_bytes == e.raw_bytes]
         if not common:
             require_same_drive(self._survey, copy, offered)
         for entry in (entry for entry in offered if _fits_metainfo(self._survey, entry)):
@@ -158,11 +160,13 @@ class Salvage:
         return ", ".join(["a new pack", *(f"{count:,} {how}" for how, count in counts.items() if count)])
 
     @property
+    def shift_notes(self) -> list[str]:
+        former = self._index.entries if self._index else sorted({*self._kept, *self.lost})
+        return shift_note(former, self.names) if self._stock.format == V1_PACK else []
+
+    @property
     def notes(self) -> list[str]:
-        notes = []
-        if self._stock.format == V1_PACK:
-            former = self._index.entries if self._index else sorted({*self._kept, *self.lost})
-            notes += shift_note(former, self.names)
+        notes = self.shift_notes
         if n_refused := len(self.lost & self._survey.loose.keys()):
             notes.append(
                 f"left out {counted(n_refused, 'loose file')}, unfinished or not what was packed under that "
@@ -191,8 +195,14 @@ def _reencode(encoding: Encoding, entry: Entry, rows: Bytes) -> Bytes | None:
 
 
 def require_same_drive(survey: Survey, copy: Copy, entries: Iterable[Entry]) -> None:
-    """Where no frame is left to compare a copy with, the metainfo can still show that it is none."""
+    """Where no frame is left to compare a copy with, the tables can still show that it is none."""
+    their_rows: Rows = {}
+    with suppress(DataError):  # the copy's table may be damaged too
+        their_rows = ChannelListing(Channel.at(copy.remains.file.path)).rows
     for entry in entries:
+        times = [rows.get(entry.name, {}).get("timestamp") for rows in (survey.listing.rows, their_rows)]
+        if None not in times and times[0] != times[1]:
+            raise _not_a_copy(copy, f"its sample_data.json has another timestamp for {entry.name}")
         if not _fits_metainfo(survey, entry):
             raise _not_a_copy(copy, f"its {entry.name} is not of the size that the metainfo here lists")
 

@@ -20,7 +20,6 @@ from t4tool.pack.packed import PackedFrames
 from t4tool.workers import Workers
 
 _FAULTY = State.DAMAGED, State.CUT, State.DIFFERENT, State.ONLY_LOOSE, State.GROWN
-_MISSING_CURE = "restore the file and run `t4tool pack`, or give `t4tool repair --from` a copy of the pack"
 
 
 class Findings(NamedTuple):
@@ -69,8 +68,7 @@ def _look(channel: Channel, workers: Workers, rows: Rows | None = None) -> Findi
             )
         linked, missing = _check_absent_frames(survey)
         if missing:
-            fault = _missing_error(channel, missing, "restore the channel's pack or its frames")
-            return Findings(Result("skip"), [fault], sorted(missing))
+            return Findings(Result("skip"), [_missing_error(survey, missing)], sorted(missing))
         if linked:
             return Findings(
                 Result("verified", len(linked), sum(linked), detail="in the packs that they link to"), [], []
@@ -93,7 +91,7 @@ def _check_pack(pack: PackedFrames, states: FrameStates) -> Findings:
     if not states.named(State.DAMAGED):
         faults += filter(None, map(damage_to_records, pack.files))
     if missing:
-        faults.append(_missing_error(survey.channel, missing))
+        faults.append(_missing_error(survey, missing))
     with suppress(DataError):  # a broken metainfo file gets a note below
         if conflict := width_conflict(survey):
             faults.append(conflict)
@@ -152,12 +150,17 @@ def _check_absent_frames(survey: Survey) -> tuple[list[int], set[str]]:
 
 def missing_frames_error(survey: Survey) -> DataError | None:
     missing = _check_absent_frames(survey)[1]
-    return _missing_error(survey.channel, missing) if missing else None
+    return _missing_error(survey, missing) if missing else None
 
 
-def _missing_error(channel: Channel, names: set[str], cure: str = _MISSING_CURE) -> DataError:
+def _missing_error(survey: Survey, names: set[str]) -> DataError:
+    cure = (
+        "restore the file and run `t4tool pack`, or give `t4tool repair --from` a copy of the pack"
+        if survey.pack
+        else "restore the channel's pack or its frames"
+    )
     return DataError(
-        f"{channel.folder}: {some(names)}: in sample_data.json, but neither loose nor packed; {cure}",
+        f"{survey.channel.folder}: {some(names)}: in sample_data.json, but neither loose nor packed; {cure}",
         code="missing_frames",
         frames=names,
     )

@@ -15,6 +15,7 @@ from tests.channels import (
     name_of,
     smooth_frame,
     snapshot,
+    write_table,
 )
 from tests.faults import run_here, without_links
 from tests.recovery.packs import appended_like_0_1, flipped, overwritten, packed, some_frames
@@ -145,6 +146,36 @@ def test_the_pack_of_another_scene_is_refused_as_a_copy(pack, tmp_path, length):
     before = snapshot(tmp_path)
     assert_fails(pack.repair(None, "--from", other.pack), 1, other.pack, "not a copy")
     assert snapshot(tmp_path) == before
+
+
+def test_another_scene_is_told_by_its_timestamps_where_nothing_else_is_left(pack, tmp_path):
+    other = packed(tmp_path / "other/0", {name: frame(50 + i, 1000 + i) for i, name in enumerate(NAMES)})
+    write_table(other.folder, NAMES, timestamp=7)
+    pack.with_table().pack.write_bytes(b"")
+    before = snapshot(tmp_path)
+    for source in other.pack, other.root:
+        assert_fails(pack.repair(None, "--from", source), 1, other.pack, "not a copy", "timestamp")
+    assert snapshot(tmp_path) == before
+    copy = packed(tmp_path / "copy/0", pack.frames).with_table()
+    pack.assert_restores(None, "--from", copy.root)
+
+
+def test_a_wrong_copy_is_named_although_its_frames_would_not_fit(pack, tmp_path):
+    other = packed(tmp_path / "other", {name: frame(50 + i, 900) for i, name in enumerate(NAMES)})
+    damaged = overwritten(pack.original, pack.span(2))
+    assert_fails(pack.repair(damaged, "--from", other.pack), 1, other.pack, "not a copy")
+    assert pack.pack.read_bytes() == damaged
+
+
+def test_a_quiet_repair_says_that_positions_shift(pack):
+    damaged = overwritten(pack.original, pack.span(2))
+    assert_fails(pack.repair(damaged, "--quiet"), 1, NAMES[2], "positions in the index shift for 3 frames")
+
+
+def test_a_channel_whose_pack_is_gone_fails_repair_as_it_fails_verify(pack):
+    pack.with_table().pack.unlink()
+    for command in "verify", "repair":
+        assert_fails(run_here(pack.root, command), 1, NAMES[0], "restore the channel's pack")
 
 
 def test_a_second_pack_behind_the_first_is_not_thrown_away(pack, tmp_path):

@@ -14,6 +14,7 @@ from t4tool.channel.work import Result
 from t4tool.cli import options
 from t4tool.cli.results import ResultRun
 from t4tool.dataset.channel import Channel
+from t4tool.dataset.expected import expected_channels
 from t4tool.dataset.search import Dataset, Problem, find_datasets
 from t4tool.errors import DataError
 from t4tool.storage.probing import is_taken
@@ -75,6 +76,11 @@ def _leads_to_one_channel(args: argparse.Namespace) -> bool:
     return len(list(islice(channels, 2))) == 1
 
 
+class _RepairRun(ResultRun):
+    def channels_of(self, dataset: Dataset) -> list[Channel]:
+        return expected_channels(dataset)[0]
+
+
 def run(args: argparse.Namespace) -> int:
     args.all_versions = args.revision is None
     is_for_one_channel = bool(args.copies) and _leads_to_one_channel(args)
@@ -84,4 +90,4 @@ def run(args: argparse.Namespace) -> int:
         sources = [source for each in copies for source in each.of(dataset, channel)]
         return repair_channel(channel, workers, sources=sources, dry_run=args.dry_run)
 
-    return ResultRun(args).perform(repair).finish()
+    return _RepairRun(args).perform(repair).finish()

@@ -10,7 +10,8 @@ from t4tool.channel.work import Result
 from t4tool.cli import options
 from t4tool.cli.results import ResultRun
 from t4tool.dataset.channel import Channel
-from t4tool.dataset.listing import Rows, listed_channels
+from t4tool.dataset.expected import expected_channels
+from t4tool.dataset.listing import Rows
 from t4tool.dataset.search import Dataset
 from t4tool.errors import DataError
 from t4tool.workers import Workers
@@ -34,19 +35,10 @@ class _VerifyRun(ResultRun):
         self._rows_of_waiting: dict[Channel, Rows] = {}
 
     def channels_of(self, dataset: Dataset) -> list[Channel]:
-        """Add those that only the table knows, since a channel that has lost its pack leaves no trace."""
-        channels = dataset.channels()
-        if dataset.named_channel:
-            return channels
-        try:
-            listed = listed_channels(dataset.root)
-        except (OSError, DataError):
-            if not channels:
-                raise
-            return channels  # each one that has a pack reports the table's fault
+        channels, rows = expected_channels(dataset)
         if len(self._rows_of_waiting) < _MAX_KEPT_CHANNELS:
-            self._rows_of_waiting.update(listed)
-        return sorted({*listed, *channels}, key=lambda channel: channel.folder.name)
+            self._rows_of_waiting.update(rows)
+        return channels
 
     def verify(self, dataset: Dataset, channel: Channel, workers: Workers) -> Sequence[Result | Exception]:
         findings = verify_channel(channel, workers, self._rows_of_waiting.pop(channel, None))
