@@ -92,7 +92,7 @@ def test_an_unreadable_frame(root, folder):
 @pytest.mark.parametrize("command", [PACK, [*PACK, "--overwrite"], DELETE, ["unpack"], ["repack", "-l", 1]])
 def test_an_unreadable_pack_is_never_replaced(root, folder, command):
     run(root, *PACK, user=AUTHOR)
-    assert_denied(root, command, pack_of(folder), 0o000, f"{pack_of(folder)}: ", "move it aside")
+    assert_denied(root, command, pack_of(folder), 0o000, f"{pack_of(folder)}: ", "all its frames are still")
 
 
 @pytest.mark.parametrize("mode", [0o000, 0o444])

@@ -32,7 +32,8 @@ def open_from_storage(
             raise DataError(f"{path}: a link to nothing; mend it or move it aside", code="link") from None
         raise
     except PermissionError as error:
-        error.strerror = f"{error.strerror} (a pack is never replaced unread; to pack anew, move it aside)"
+        way_out = "only if all its frames are still loose can you move it aside and pack again"
+        error.strerror = f"{error.strerror} ({way_out})"
         raise
 
 
