@@ -122,6 +122,17 @@ def test_info_gives_states_and_totals(t4tool, tmp_path):
     assert_succeeds(t4tool("info", tmp_path), "CHECKSUMS", "5 channels", "would free 1.2 kB")
 
 
+def test_info_totals_the_parity_of_the_packs(t4tool, tmp_path):
+    def total():
+        return t4tool("info", tmp_path).stdout.splitlines()[-2].split()
+
+    first, second = make_channel(tmp_path / "first"), make_channel(tmp_path / "second")
+    t4tool("pack", first)
+    assert "1%" in total()
+    t4tool("pack", "--parity", 5, second)
+    assert "mixed" in total()
+
+
 def test_names_cannot_control_a_terminal_or_forge_a_line(t4tool, tmp_path):
     name = os.fsdecode(b"a\x1b[2J\nPACKED \xff") + "\u202e道路"
     folder = make_channel(tmp_path / name, {f"{name}.pcd.bin": frame(0)})

@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.describe_usage(parser, "t4tool info /data/t4", exit_1="the data: a damaged index, no dataset")
 
 
-def _row(state: str, figures: dict[str, int], parity: float | None, subject: str) -> str:
+def _row(state: str, figures: dict[str, int], parity: str, subject: str) -> str:
     packed_frames, packed_bytes = figures["packed_frames"], figures["packed_bytes"]
     checksummed = figures["checksummed_frames"]
     checksums = "all" if checksummed == packed_frames else "some" if checksummed else "none"
@@ -45,7 +45,7 @@ def _row(state: str, figures: dict[str, int], parity: float | None, subject: str
         size_text(packed_bytes) if packed_bytes else "-",
         f"{figures['raw_bytes'] / packed_bytes:.2f}x" if packed_bytes else "-",
         "-" if not packed_bytes else "unvouched" if figures["unvouched_frames"] else checksums,
-        "-" if parity is None else f"{parity:g}%",
+        parity,
         subject,
     )
 
@@ -64,6 +64,7 @@ def run(args: argparse.Namespace) -> int:
         return UsageRun(args).perform()
     listing = ChannelRun(args, names_unpackable=True)
     console, states, totals = listing.console, Counter[str](), Counter(dict.fromkeys(_SUMMED, 0))
+    parities: set[str] = set()
 
     def report(outcome: Outcome[Info]) -> None:
         folder = outcome.channel.folder
@@ -80,11 +81,15 @@ def run(args: argparse.Namespace) -> int:
         figures = {name: getattr(info, name) for name in _SUMMED}
         states[info.state] += 1
         totals.update(figures)
-        console.line(_row(info.state, figures, info.parity, f"{folder}{_remarks(info)}"))
+        parity = "-" if info.parity is None else f"{info.parity:g}%"
+        if info.packs:
+            parities.add(parity)
+        console.line(_row(info.state, figures, parity, f"{folder}{_remarks(info)}"))
         console.record({**outcome.record(), "status": "ok", **info._asdict(), "errors": [], "failures": []})
 
     listing.each(lambda _, channel, workers: [describe_channel(channel)], report)
-    console.line(_row("total", totals, None, counted(states.total(), "channel")))
+    parity_of_all = "mixed" if len(parities) > 1 else min(parities, default="-")
+    console.line(_row("total", totals, parity_of_all, counted(states.total(), "channel")))
     freeable = f"Deleting the loose frames that are packed would free {size_text(totals['freeable_bytes'])}"
     console.line("; ".join([freeable, *listing.summary_clauses()]))
     summary = {"channels": states.total(), "states": states, **totals, "exit_code": console.exit_code}
