@@ -69,7 +69,7 @@ def channels_of(root: Path, frames: list[Row]) -> dict[Channel, list[str]]:
 def pack_notes(root: Path, frames: list[Row]) -> list[str]:
     return [
         f"{channel.folder.relative_to(root)} is packed, but the tables name loose frames: "
-        "other readers need them unpacked, by `t4tool unpack` or an export with --files copy."
+        "other readers need `t4tool run`, `t4tool mount` or an export with --files copy."
         for channel in channels_of(root, frames)
         if channel.has_pack()
     ]

@@ -133,3 +133,12 @@ def test_the_manual_explains_every_code():
     documented = re.findall(r"^\| `(\w+)` \| (?:1|3|75) \|", page, re.MULTILINE)
     environment = "no_space", "no_permission", "no_resources", "io_error", "internal_error"
     assert sorted(documented) == sorted([*get_args(Code), *environment])
+
+
+def test_a_failed_conversion_has_a_code_too(t4tool, tmp_path):
+    write_table(make_channel(tmp_path / "scene/0"), NAMES)
+    (tmp_path / "scene/0/annotation/sample_data.json").write_text("[")
+    dataset, summary = records(t4tool("convert-v0", "--json", "--quiet", tmp_path / "scene"))
+    (failure,) = dataset["failures"]
+    assert failure["code"] in get_args(Code) and [failure["message"]] == dataset["errors"]
+    assert summary["exit_code"] == 1

@@ -16,7 +16,7 @@ from typing import NamedTuple, get_args
 
 from t4tool.cli import options
 from t4tool.cli.datasets import Search, identity_record, map_datasets
-from t4tool.cli.output import Console
+from t4tool.cli.output import Console, failure_record
 from t4tool.convert.assets import Files
 from t4tool.convert.export import Summary, export_dataset, identity_of, is_old_export
 from t4tool.convert.origin import is_finished
@@ -133,8 +133,10 @@ class _Report:
             "status": status,
             "out": target and str(target),
         }
+        failures = [failure_record(outcome, dataset.root)] if isinstance(outcome, Exception) else []
         console.record(
-            {**record, **summary._asdict(), "detail": detail, "errors": errors}, is_failure=bool(errors)
+            {**record, **summary._asdict(), "detail": detail, "errors": errors, "failures": failures},
+            is_failure=bool(errors),
         )
 
     def _print_details(self, summary: Summary) -> None:
