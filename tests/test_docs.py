@@ -10,7 +10,7 @@ import pytest
 from tests.conftest import COMMAND, ENVIRONMENT, REPOSITORY
 from tests.synthetic import make_dataset
 
-PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+PAGES = [REPOSITORY / "README.md", REPOSITORY / "CHANGELOG.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 
 
 @pytest.mark.parametrize(
