@@ -47,10 +47,10 @@ PartitionName=all Nodes=ALL Default=YES
 """
 
 
-def example(language):
-    """The page's one block of code in `language`."""
+def example(language, start=""):
+    """The page's one block of code in `language` that begins with `start`."""
     page = (REPOSITORY / "docs/cluster.md").read_text()
-    (code,) = re.findall(rf"^```{language}\n(.*?)^```", page, re.M | re.S)
+    (code,) = re.findall(rf"^```{language}\n({start}.*?)^```", page, re.M | re.S)
     return code
 
 

@@ -73,7 +73,8 @@ def test_the_search_for_links_finds_relative_ones(tmp_path):
     (tmp_path / "splits").mkdir()
     (tmp_path / "splits/frame").symlink_to(os.path.relpath(folder / name_of(0), tmp_path / "splits"))
     (tmp_path / "splits/scene").symlink_to(tmp_path / "t4/scene")  # which leads to the pack as well
-    found = subprocess.check_output(example("sh").replace("/shared", str(tmp_path)), shell=True, text=True)
+    search = example("sh", "find").replace("/shared", str(tmp_path))
+    found = subprocess.check_output(search, shell=True, text=True)
     assert Path(found.strip()) == folder / name_of(0)
 
 
