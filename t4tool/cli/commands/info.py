@@ -1,6 +1,7 @@
 """Show each channel's state, from indexes and file sizes alone.
 
 states:
+  empty     no frames and no pack
   loose     no pack yet
   packed    a pack and no loose frames
   both      every loose frame is in the pack, so `delete` can free them
