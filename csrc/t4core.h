@@ -57,20 +57,29 @@ size_t t4_compress_bound(size_t planes_bytes);
  * t4_compress_bound. What `workspace` held before has no effect on the result. */
 size_t t4_compress(t4_kernel kernel, const t4_shape *shape, uint8_t *planes, void *workspace, uint8_t *out);
 
-/* The dense codec, for 1 to T4_DENSE_MAX_POINTS points of at least 3 columns. Both directions need a
+/* The dense codec, for 1 to T4_DENSE_MAX_POINTS points of 3 to T4_MAX_COLUMNS columns. Both directions need a
  * workspace of any content, whose size t4_dense_workspace_bytes gives. */
 #define T4_DENSE_MAX_POINTS 8388608
 
-size_t t4_dense_workspace_bytes(size_t n_points, int decoding);
+size_t t4_dense_workspace_bytes(size_t n_points, size_t n_columns, int decoding);
 
-/* Encodes any rows. Returns the size of the blob, or 0 if it would pass `blob_capacity`. */
-size_t t4_dense_encode(const uint8_t *rows, size_t n_points, size_t n_columns, uint8_t *workspace,
-                       uint8_t *blob, size_t blob_capacity);
+/* Encodes any rows in format 2. Returns the size of the blob, or 0 if it would come close to `blob_capacity`.
+ */
+size_t t4_dense_encode(t4_kernel kernel, const uint8_t *rows, size_t n_points, size_t n_columns,
+                       uint8_t *workspace, uint8_t *blob, size_t blob_capacity);
 
 /* Safe on any bytes. Returns 0 if they are malformed, but damage can also give other rows, so the
  * caller has to keep a checksum. */
-int t4_dense_decode(const uint8_t *blob, size_t blob_bytes, size_t n_points, size_t n_columns,
-                    uint8_t *workspace, uint8_t *rows);
+int t4_dense_decode(t4_kernel kernel, const uint8_t *blob, size_t blob_bytes, size_t n_points,
+                    size_t n_columns, uint8_t *workspace, uint8_t *rows);
+
+/* A cautious estimate of how small a v1 blob of these rows could be. */
+size_t t4_least_v1_bytes(const uint8_t *rows, size_t n_points, size_t n_columns);
+
+/* The decoder of format 1, which is no longer written. */
+size_t t4_dense1_workspace_bytes(size_t n_points);
+int t4_dense1_decode(const uint8_t *blob, size_t blob_bytes, size_t n_points, size_t n_columns,
+                     uint8_t *workspace, uint8_t *rows);
 
 /* XXH64 with a seed of 0. */
 uint64_t t4_xxh64(const uint8_t *content, size_t content_bytes);

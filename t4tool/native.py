@@ -82,30 +82,36 @@ class Shape:
         return Shape(self.n_points, dtypes, self._kernel)
 
 
-def dense_workspace_bytes(n_points: int, decoding: bool) -> int:
-    return int(lib.t4_dense_workspace_bytes(n_points, decoding))
+def dense_workspace_bytes(rows_bytes: int, width: int, *, decoding: bool) -> int:
+    return int(lib.t4_dense_workspace_bytes(_dense_points(rows_bytes, width), width, decoding))
 
 
-def dense_encode(rows: Bytes, width: int, workspace: Bytes, blob: Bytes) -> int:
+def dense_encode(rows: Bytes, width: int, workspace: Bytes, blob: Bytes, kernel: int = BEST) -> int:
     """Fill the start of `blob` and return its size, or 0 if there is too little room."""
-    n_points = _dense_points(rows, width)
-    memory = _output(workspace, dense_workspace_bytes(n_points, False))
-    return int(
-        lib.t4_dense_encode(
-            _input(rows, len(rows)), n_points, width, memory, _output(blob, len(blob)), len(blob)
-        )
-    )
+    memory = _output(workspace, dense_workspace_bytes(len(rows), width, decoding=False))
+    source, out, n_points = _input(rows, len(rows)), _output(blob, len(blob)), _dense_points(len(rows), width)
+    return int(lib.t4_dense_encode(kernel, source, n_points, width, memory, out, len(blob)))
 
 
-def dense_decode(blob: Bytes, width: int, workspace: Bytes, rows: Bytes) -> bool:
+def dense_decode(blob: Bytes, width: int, workspace: Bytes, rows: Bytes, kernel: int = BEST) -> bool:
     """Fill `rows`, and tell whether `blob` was well formed."""
-    n_points = _dense_points(rows, width)
-    memory = _output(workspace, dense_workspace_bytes(n_points, True))
-    return bool(
-        lib.t4_dense_decode(
-            _input(blob, len(blob)), len(blob), n_points, width, memory, _output(rows, len(rows))
-        )
-    )
+    memory = _output(workspace, dense_workspace_bytes(len(rows), width, decoding=True))
+    source, out, n_points = _input(blob, len(blob)), _output(rows, len(rows)), _dense_points(len(rows), width)
+    return bool(lib.t4_dense_decode(kernel, source, len(blob), n_points, width, memory, out))
+
+
+def least_v1_bytes(rows: Bytes, width: int) -> int:
+    return int(lib.t4_least_v1_bytes(_input(rows, len(rows)), _dense_points(len(rows), width), width))
+
+
+def dense1_workspace_bytes(n_points: int) -> int:
+    return int(lib.t4_dense1_workspace_bytes(n_points))
+
+
+def dense1_decode(blob: Bytes, width: int, workspace: Bytes, rows: Bytes) -> bool:
+    source, out, n_points = _input(blob, len(blob)), _output(rows, len(rows)), _dense_points(len(rows), width)
+    memory = _output(workspace, dense1_workspace_bytes(n_points))
+    return bool(lib.t4_dense1_decode(source, len(blob), n_points, width, memory, out))
 
 
 def xxh64(content: Bytes) -> int:
@@ -184,14 +190,14 @@ def lend(memory: Sized, size: int, take_back: Callable[[Sized], None]) -> memory
     return memoryview(ffi.buffer(ffi.gc(memory, take_back), len(memory)))[:size]
 
 
-def _dense_points(rows: Bytes, width: int) -> int:
+def _dense_points(rows_bytes: int, width: int) -> int:
     if (
         not 3 <= width <= MAX_COLUMNS
-        or len(rows) % (4 * width)
-        or not 0 < len(rows) <= 4 * width * DENSE_MAX_POINTS
+        or rows_bytes % (4 * width)
+        or not 0 < rows_bytes <= 4 * width * DENSE_MAX_POINTS
     ):
-        raise ValueError(f"no dense codec for {len(rows):,} bytes of {width} columns")
-    return len(rows) // (4 * width)
+        raise ValueError(f"no dense codec for {rows_bytes:,} bytes of {width} columns")
+    return rows_bytes // (4 * width)
 
 
 def _input(buffer: Bytes, size: int, *, writable: bool = False) -> Any:

@@ -21,15 +21,15 @@ _buffers = _Buffers()
 _to_lend: list[Sized] = [b""] * _MAX_LOANS
 
 
-def scratch(purpose: str, size: int) -> memoryview:
+def scratch(purpose: str, size: int, *, kept_bytes: int = _MAX_KEPT_BYTES) -> memoryview:
     """Return `size` writable bytes of any content, valid until this thread next asks for `purpose`.
 
-    An unusually large buffer is not kept: it lives only as long as the caller holds it.
+    A buffer above `kept_bytes` is not kept: it lives only as long as the caller holds it.
     """
     buffer = _buffers.by_purpose.get(purpose)
     if buffer is None or len(buffer) < size:
         buffer = _allocate(size)
-        if size <= _MAX_KEPT_BYTES:
+        if size <= kept_bytes:
             _buffers.by_purpose[purpose] = buffer
     return buffer[:size]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import zstandard
 
-from tests import dense_oracle
+from tests import dense1_oracle, dense_oracle
 
 DATA = Path(__file__).parent / "data"
 DENSE = ("--codec", "dense")
@@ -109,8 +109,8 @@ def frames_in(pack):
     """Decode a pack of either kind to a dict of name to file content."""
     frames, blobs = {}, blobs_of(pack)
     for name, entry in entries_of(pack).items():
-        if entry.get("codec") == "dense":
-            frames[name], _ = dense_oracle.decode(blobs[name])
+        if oracle := {"dense": dense1_oracle, "dense2": dense_oracle}.get(entry.get("codec")):
+            frames[name], _ = oracle.decode(blobs[name])
             continue
         n, planes, columns = entry["n_points"], zstandard.decompress(blobs[name]), []
         for dtype in entry["dtypes"]:

@@ -113,7 +113,7 @@ def to_dense(root):
 
 def to_v1(root):
     folder = make_packed(root, SMOOTH, *DENSE, "--delete-loose")
-    assert [entry["codec"] for entry in entries_of(dense_of(folder)).values()] == ["dense", "v1"]
+    assert [entry["codec"] for entry in entries_of(dense_of(folder)).values()] == ["dense2", "v1"]
     return folder, SMOOTH, ["repack", "--codec", "v1", "--wait", 0]
 
 

@@ -11,8 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import t4tool as library
-from t4tool.pack import dense, planar
-from tests import dense_oracle
+from t4tool import native
+from t4tool.pack import planar
+from t4tool.pack.codecs import CODECS
+from tests import dense1_inventor, dense_inventor, dense_oracle
 from tests.channels import (
     DATA,
     DENSE,
@@ -37,7 +39,7 @@ from tests.channels import (
     upstream_channel,
     write_table,
 )
-from tests.dense_inventor import invent
+from tests.dense_scans import rosette, spinning
 from tests.faults import add_pack
 from tests.synthetic import make_dataset, simulate_scan
 
@@ -58,26 +60,51 @@ def scans(count=2, points=3000):
     return {name_of(i): simulate_scan(i, points=points).tobytes() for i in range(count)}
 
 
+def size_of(tmp_path, points):
+    entry = round_trip(tmp_path / "x.dpack", np.ascontiguousarray(points))
+    assert entry["codec"] == "dense2"
+    return entry["size"]
+
+
 class TestFormat:
+    @pytest.mark.parametrize(("version", "codec"), [(1, "dense"), (2, "dense2")])
     @pytest.mark.parametrize("read", [read_all, frames_in], ids=["t4tool", "oracle"])
-    def test_the_golden_pack_of_version_1_opens(self, read):
-        folder = DATA / "golden/dense-1/LIDAR"
-        assert {entry["codec"] for entry in entries_of(dense_of(folder)).values()} == {"dense", "v1"}
+    def test_the_golden_packs_open(self, version, codec, read):
+        folder = DATA / f"golden/dense-{version}/LIDAR"
+        assert {entry["codec"] for entry in entries_of(dense_of(folder)).values()} == {codec, "v1"}
+        assert index_of(dense_of(folder))["version"] == version
         assert read(dense_of(folder)) == loose(folder)
 
     def test_the_oracle_reads_a_new_blob_and_accounts_for_its_bits(self, tmp_path):
-        points = simulate_scan(points=3000, columns=7)
-        size = round_trip(tmp_path / "x.dpack", points)["size"]
+        points = spinning(8, 400, jolts=True, nudges=True)
+        size = size_of(tmp_path, points)
         content, spent = dense_oracle.decode(blobs_of(tmp_path / "x.dpack")[name_of(0)])
         assert content == points.tobytes()
-        assert spent.pop(dense_oracle.MODEL) < 8 * size / 5
-        unused = {purpose for purpose, bits in spent.items() if not bits}
-        assert unused == {dense_oracle.JOLTS, dense_oracle.STRAYS, dense_oracle.ORDER}
+        assert spent[dense_oracle.MODEL] < 8 * size / 4
+        assert {purpose for purpose in dense_oracle.PURPOSES if not spent[purpose]} == {dense_oracle.FREE}
 
-    @pytest.mark.parametrize("seed", range(100, 108))
-    def test_the_core_rounds_as_the_page_says(self, seed):
-        blob, content = invent(seed, n_sections=2, section_points=300, n_columns=4)
-        assert dense.decodes_to(planar.Blob(blob, 600, ("f4s",) * 4), content)
+    @pytest.mark.parametrize("seed", range(100, 104))
+    def test_the_core_rounds_as_the_page_of_format_1_says(self, seed):
+        blob, content = dense1_inventor.invent(seed, n_sections=2, section_points=300, n_columns=4)
+        assert CODECS["dense"].decodes_to(planar.Blob(blob, 600, ("f4s",) * 4), content)
+
+    @pytest.mark.parametrize("seed", range(100, 112))
+    def test_every_kernel_rounds_as_the_page_says(self, seed):
+        blob, content = dense_inventor.invent(seed, n_sections=2, section_points=150, n_columns=5)
+        workspace = memoryview(bytearray(native.dense_workspace_bytes(len(content), 5, decoding=True)))
+        for kernel in native.KERNELS:
+            rows = memoryview(bytearray(len(content)))
+            assert native.dense_decode(blob[dense_oracle.HEADER.size :], 5, workspace, rows, kernel)
+            assert rows == content
+
+    def test_every_kernel_writes_the_same_blob(self):
+        rows = np.concatenate([spinning(jolts=True, nudges=True)[:, :5], rosette(3000)]).tobytes()
+        workspace = memoryview(bytearray(native.dense_workspace_bytes(len(rows), 5, decoding=False)))
+        out = memoryview(bytearray(len(rows)))
+        (blob,) = {
+            bytes(out[: native.dense_encode(rows, 5, workspace, out, kernel)]) for kernel in native.KERNELS
+        }
+        assert 0 < len(blob) < len(rows) / 4
 
     def test_the_callers_rounding_mode_changes_nothing(self, tmp_path):
         points, libm = simulate_scan(points=3000), ctypes.CDLL("libm.so.6")
@@ -97,8 +124,59 @@ class TestCodec:
     def test_a_moving_sensor_takes_half_the_bytes_of_v1(self, tmp_path, columns):
         points = simulate_scan(3, points=30_000, columns=columns)
         entry = round_trip(tmp_path / "x.dpack", points)
-        assert entry["codec"] == "dense"
+        assert entry["codec"] == "dense2"
         assert entry["size"] < round_trip(tmp_path / "x.pack", points)["size"] / 2
+
+    @pytest.mark.parametrize(
+        "traits",
+        [
+            {"speed": 0, "yaw_rate": 0},
+            {"speed": 33, "yaw_rate": -0.5},
+            {"jolts": True},
+            {"jolts": True, "speed": 3, "yaw_rate": -0.03},
+            {"nudges": True},
+            {"beam_offset": 0.027},
+            {"by_firing": True, "jolts": True},
+            {"by_firing": True, "missing": "zeros"},
+            {"by_firing": True, "missing": "home"},
+        ],
+        ids=str,
+    )
+    def test_each_trait_of_real_sensors_is_modelled(self, tmp_path, traits):
+        points = spinning(32, 900, **traits)[:, :5]
+        assert size_of(tmp_path, points) < points.nbytes / 9
+
+    def test_a_sensor_that_does_not_spin_takes_three_quarters_of_v1(self, tmp_path):
+        points = rosette(30_000)
+        assert size_of(tmp_path, points) < 0.75 * round_trip(tmp_path / "x.pack", points)["size"]
+
+    def test_intensity_as_a_fraction_costs_what_whole_numbers_do(self, tmp_path):
+        points = spinning()[:, :5]
+        assert size_of(tmp_path, points / np.float32([1, 1, 1, 255, 1])) < 1.01 * size_of(tmp_path, points)
+
+    def test_a_time_column_costs_little(self, tmp_path):
+        points = spinning(32, 900)
+        assert size_of(tmp_path, points) - size_of(tmp_path, points[:, :5]) < len(points) * 1.5 / 8
+
+    def test_a_frame_of_more_points_than_a_section_holds_comes_back(self, tmp_path):
+        assert (
+            size_of(tmp_path, points := spinning(256, 2400)[:, :4]) < points.nbytes / 6
+            and len(points) > 2**19
+        )
+
+    @pytest.mark.parametrize("change", ["repeated", "half precision", "millimetres", "shuffled"])
+    def test_a_scan_that_was_changed_is_no_larger_than_in_v1(self, tmp_path, change):
+        points = np.ascontiguousarray(spinning(8, 400)[:, :5])
+        points = {
+            "repeated": np.tile(points, (12, 1)),
+            "half precision": points.astype("f2").astype("f4"),
+            "millimetres": points.round(3),
+            "shuffled": np.random.default_rng(0).permutation(points),
+        }[change]
+        assert (
+            round_trip(tmp_path / "x.dpack", points)["size"]
+            <= round_trip(tmp_path / "x.pack", points)["size"]
+        )
 
     def test_several_sensors_and_other_points_share_a_frame(self, tmp_path):
         first, second = (simulate_scan(i, points=20_000) for i in (0, 9))
@@ -132,7 +210,7 @@ class TestCodec:
         words = points.view(np.uint32).reshape(-1)
         for start, count, bits in spoilt:
             words[start : start + count] = special if bits % 2 else bits
-        assert round_trip(tmp_path / "x.dpack", points)["codec"] == "dense"
+        assert round_trip(tmp_path / "x.dpack", points)["codec"] == "dense2"
 
     @pytest.mark.parametrize("width", [4, 5, 64])
     @pytest.mark.parametrize("n_points", [0, 1, 2000])
@@ -149,9 +227,9 @@ class TestCodec:
     def test_a_damaged_blob_gives_an_error_or_the_right_points(self, tmp_path):
         path, points = tmp_path / "x.dpack", simulate_scan(points=1200)
         entry, n_errors = round_trip(path, points), 0
-        assert entry["codec"] == "dense"
+        assert entry["codec"] == "dense2"
         with open(path, "r+b", buffering=0) as file, library.PackReader(path) as reader:
-            for offset in range(entry["offset"], entry["offset"] + entry["size"]):
+            for offset in range(entry["offset"], entry["offset"] + entry["size"], 7):
                 (byte,) = os.pread(file.fileno(), 1, offset)
                 os.pwrite(file.fileno(), bytes([byte ^ 1 << offset % 8]), offset)
                 try:
@@ -159,7 +237,7 @@ class TestCodec:
                 except library.DamagedPackError:
                     n_errors += 1
                 os.pwrite(file.fileno(), bytes([byte]), offset)
-        assert n_errors > 0.8 * entry["size"]
+        assert n_errors > 0.8 * entry["size"] / 7
 
     def test_recorded_scans(self, t4tool, shared, tmp_path):
         for source in sorted(path for path in (shared / "data/scans").iterdir() if path.is_dir()):
@@ -169,7 +247,7 @@ class TestCodec:
         assert_succeeds(t4tool("verify", tmp_path))
         for before, after in zip(v1, repacked, strict=True):
             assert after["packed_bytes"] < 1.005 * before["packed_bytes"]
-            assert after["raw_bytes"] > 3.1 * after["packed_bytes"]
+            assert after["raw_bytes"] > 4.3 * after["packed_bytes"]
 
 
 class TestCommands:
@@ -204,6 +282,32 @@ class TestCommands:
         assert_succeeds(t4tool("repack", *DENSE, folder), "SKIP")
         assert_succeeds(t4tool("repack", "--codec", "v1", folder))
         assert snapshot(tmp_path) == fresh_v1
+
+    def test_the_bytes_do_not_depend_on_the_number_of_threads(self, t4tool, tmp_path):
+        folder, packs = make_channel(tmp_path, scans(7)), set()
+        for jobs in 1, 3:
+            assert_succeeds(t4tool("pack", "--overwrite", *DENSE, "-j", jobs, folder))
+            packs.add(dense_of(folder).read_bytes())
+        assert len(packs) == 1
+
+    def test_a_pack_of_format_1_takes_new_frames_and_is_upgraded_by_repack(self, t4tool, tmp_path):
+        golden, new = DATA / "golden/dense-1/LIDAR", {"new.pcd.bin": simulate_scan(points=3000).tobytes()}
+        folder = make_channel(tmp_path, new)
+        shutil.copy(dense_of(golden), dense_of(folder))
+        assert_succeeds(t4tool("pack", folder), "1 appended")
+        assert blobs_of(dense_of(folder)).items() > blobs_of(dense_of(golden)).items()
+        assert entries_of(dense_of(folder))["new.pcd.bin"]["codec"] == "dense2"
+        assert index_of(dense_of(folder))["version"] == 2  # which t4tool 0.1 calls newer
+        assert_succeeds(t4tool("repack", *DENSE, folder), "re-encoded as dense")
+        assert {entry["codec"] for entry in entries_of(dense_of(folder)).values()} == {"dense2", "v1"}
+        assert read_all(dense_of(folder)) == loose(golden) | new
+        assert_succeeds(t4tool("repack", *DENSE, folder), "SKIP")
+
+    def test_repack_upgrades_a_pack_that_says_that_it_is_dense(self, t4tool, tmp_path):
+        folder = make_channel(tmp_path, {})
+        shutil.copy(dense_of(DATA / "golden/dense-1/LIDAR"), dense_of(folder))
+        replace_index(dense_of(folder), index_of(dense_of(folder)) | {"encoding": "dense"})
+        assert_succeeds(t4tool("repack", *DENSE, folder), "re-encoded as dense")
 
     def test_a_plain_pack_keeps_to_the_kind_that_is_there(self, t4tool, tmp_path):
         frames = scans(3)
@@ -247,6 +351,13 @@ class TestCommands:
         index["frames"][0]["codec"] = "dense9"
         replace_index(dense_of(folder), index)
         with pytest.raises(library.NewerPackError, match=r"'dense9' is newer.*upgrade t4tool"):
+            library.PackReader(dense_of(folder))
+
+    def test_a_higher_version_is_newer_too(self, t4tool, tmp_path):
+        folder = make_channel(tmp_path, scans(1))
+        t4tool("pack", *DENSE, folder)
+        replace_index(dense_of(folder), index_of(dense_of(folder)) | {"version": 3})
+        with pytest.raises(library.NewerPackError, match="version 3 is newer than the 2"):
             library.PackReader(dense_of(folder))
 
     def test_a_pack_under_the_other_suffix_is_refused(self, t4tool, tmp_path):

@@ -1,6 +1,6 @@
-# The same checks for the dense codec. Each build decodes stored blobs to their CRC, and encodes as the others do.
+# The same checks for the dense codec. Each build decodes stored blobs to their checksum, and encodes as the others do.
 DENSE_BUILD := $(C_BUILD)/dense
-DENSE_TRIAL := $(filter csrc/dense/%.c,$(CORE_SOURCES)) tests/c/dense/trial.c
+DENSE_TRIAL := $(filter csrc/dense/%.c,$(CORE_SOURCES)) csrc/cpu.c csrc/xxh64.c tests/c/dense/trial.c
 DENSE_INPUTS := $(CORE_SOURCES) csrc/dense/dense_checks.mk $(wildcard tests/c/*.h tests/c/dense/*.[ch])
 DENSE_FLAGS := $(C_FLAGS) -fno-math-errno
 DENSE_SANITIZE := $(C_SANITIZE) -fsanitize=float-cast-overflow
@@ -17,7 +17,7 @@ $(DENSE_BUILD)/%.out: $(DENSE_INPUTS) $(DENSE_BUILD)/blobs
 	$(C_COMPILE) $(DENSE_FLAGS) $(DENSE_TRIAL) tests/c/dense/seeded.c -lm -o $(DENSE_BUILD)/$*
 	$(EMULATOR) $(DENSE_BUILD)/$* $(DENSE_BUILD)/blobs/* > $@
 
-$(DENSE_BUILD)/blobs: tests/c/dense/blobs.py $(wildcard tests/dense_*.py) | .venv/has-dev
+$(DENSE_BUILD)/blobs: tests/c/dense/blobs.py $(wildcard tests/dense*.py) | .venv/has-dev
 	rm -rf $@
 	$(BIN)/python -m tests.c.dense.blobs $@
 

@@ -33,7 +33,7 @@ def repack_channel(
         return [file for file in survey.files if find_suspicion(file, survey.listing)]
 
     def needs_encoding(survey: Survey) -> bool:
-        return any(encoding and file.index.encoding != encoding.name for file in survey.files)
+        return any(encoding and file.index.encoding != encoding.stored_name for file in survey.files)
 
     def needs_parity(survey: Survey) -> bool:
         """A pack that is a link gets its parity where it lies."""

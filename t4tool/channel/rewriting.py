@@ -130,7 +130,7 @@ def _encode(plan: Plan, survey: Survey, name: str) -> Encoded:
 
 def _write(plan: Plan, work: Work, file: NewFile, writer: PackWriter, old: PackFile | None) -> Index | None:
     sizes = _to_encode(plan, work.survey)
-    encoding: str | None = plan.encoding.name
+    encoding: str | None = plan.encoding.stored_name
     if old and plan.kept:
         _keep(plan, work, file, writer, old)
         encoding = old.index.encoding if not sizes or old.index.encoding == encoding else None

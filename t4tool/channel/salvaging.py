@@ -72,7 +72,8 @@ class Salvage:
         # `restore` has seen that the file gives another blob. That tells only if the encoder is the same.
         others = (other for other in self._kept.values() if other.n_points)
         nearest = min(others, key=lambda other: abs(other.offset - entry.offset), default=None)
-        return bool(nearest and index.encoding and self._repeats(_encoding_of(index), nearest))
+        encoding = Encoding.named(index.encoding)
+        return bool(nearest and encoding and self._repeats(encoding, nearest))
 
     def _repeats(self, encoding: Encoding, entry: Entry) -> bool:
         """Tell whether `encoding` gives the very blob that a surviving frame has."""
@@ -87,7 +88,7 @@ class Salvage:
             return None
         repeats = partial(self._repeats, encoding)
         is_uniform = all(self._work.workers.map(repeats, self._kept.values(), lambda entry: entry.raw_bytes))
-        return encoding.name if is_uniform else None
+        return encoding.stored_name if is_uniform else None
 
     def _take_from(self, copy: Copy) -> None:
         theirs = identify(copy.stock, self._survey).named

@@ -111,7 +111,7 @@ def add_encoding_options(parser: argparse.ArgumentParser) -> None:
     encoding.add_argument(
         "--codec",
         choices=[kind.codec for kind in PACK_FORMATS],
-        help="v1 is for all t4pack readers; dense is about half the size, in a .dpack that only t4tool reads",
+        help="v1 is for all t4pack readers; dense is a third of the size, in a .dpack that only t4tool reads",
     )
     encoding.add_argument(
         "-l",

@@ -63,7 +63,7 @@ def write_pack(
             lambda frame: frame[1].nbytes,
             lambda frame, blob: writer.add(frame[0], blob),
         )
-        writer.finish(fields, encoding.name, DEFAULT_PARITY)
+        writer.finish(fields, encoding.stored_name, DEFAULT_PARITY)
     return writer.size
 
 

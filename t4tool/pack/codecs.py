@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from t4tool import native
 from t4tool.native import Bytes
-from t4tool.pack import dense, planar, zstd
-from t4tool.pack.formats import MAX_LEVEL, PACK_FORMATS, V1_PACK, PackFormat
+from t4tool.pack import dense1, dense2, planar, zstd
+from t4tool.pack.formats import DENSE_2, MAX_LEVEL, PACK_FORMATS, V1_PACK, PackFormat
 from t4tool.pack.planar import Blob
+from t4tool.scratch import scratch
 
 
 class Codec(NamedTuple):
@@ -17,23 +19,31 @@ class Codec(NamedTuple):
     decodes_to: Callable[[Blob, Bytes], bool]
     check: Callable[[Blob], None]
     has_checksum: Callable[[Bytes], bool] = lambda start_of_blob: True
-    improve: Callable[[Bytes, Blob], Blob | None] = lambda rows, v1_blob: None  # gives a smaller blob
     # To find a blob that is no zstd frame without an index: a pattern for its first 8 bytes at most, and a
     # function that reads at offsets from its start and returns its size, points and columns.
     start: bytes = b""
     measure: Callable[[Callable[[int, int], Bytes]], tuple[int, int, int]] = lambda read: (0, 0, 0)
 
 
+def _dense_codec(require_size: Callable[[Blob], None], decode_into: Callable[[Blob, Bytes], None]) -> Codec:
+    def decoded(blob: Blob) -> memoryview:
+        require_size(blob)
+        decode_into(blob, rows := scratch("dense rows", 4 * blob.n_points * len(blob.dtypes)))
+        return rows
+
+    def check(blob: Blob) -> None:
+        decoded(blob)
+
+    return Codec(require_size, decode_into, lambda blob, rows: native.are_equal(decoded(blob), rows), check)
+
+
 CODECS = {
     "v1": Codec(planar.require_size, planar.decode_into, planar.decodes_to, planar.check, zstd.has_checksum),
-    "dense": Codec(
-        dense.require_size,
-        dense.decode_into,
-        dense.decodes_to,
-        dense.check,
-        improve=dense.improve,
-        start=dense.START,
-        measure=dense.measure,
+    "dense": _dense_codec(dense1.require_size, dense1.decode_into)._replace(
+        start=dense1.START, measure=dense1.measure
+    ),
+    DENSE_2: _dense_codec(dense2.require_size, dense2.decode_into)._replace(
+        start=dense2.MAGIC, measure=dense2.measure
     ),
 }
 
@@ -62,7 +72,7 @@ class Encoding(NamedTuple):
     def named(cls, name: str | None) -> "Encoding | None":
         """Return the encoding that an index names, if this release has it."""
         known = [*map(cls, PACK_FORMATS), *(cls(V1_PACK, level) for level in range(1, MAX_LEVEL + 1))]
-        return next((encoding for encoding in known if encoding.name == name), None)
+        return next((encoding for encoding in known if encoding.stored_name == name), None)
 
     @property
     def name(self) -> str:
@@ -70,8 +80,18 @@ class Encoding(NamedTuple):
             f"zstd-{self.level}" if self.format == V1_PACK and self.level is not None else self.format.codec
         )
 
+    @property
+    def stored_name(self) -> str:
+        """The name in an index, which tells the formats of dense frames apart."""
+        return self.name if self.format == V1_PACK else DENSE_2
+
     def encode(self, rows: Bytes, usual_dtypes: tuple[str, ...]) -> Encoded:
         """Return a blob that has been seen to decode to `rows`: the format's best, unless v1 is smaller."""
+        width = len(usual_dtypes)
+        dense = None if self.format == V1_PACK else dense2.encode(rows, width)
+        if dense and len(dense.data) < native.least_v1_bytes(rows, width):
+            return Encoded(dense, DENSE_2)
         plain = planar.encode(rows, usual_dtypes, self.level)
-        smaller = CODECS[self.format.codec].improve(rows, plain)
-        return Encoded(smaller, self.format.codec) if smaller else Encoded(plain, V1_PACK.codec)
+        if dense and len(dense.data) < len(plain.data):
+            return Encoded(dense, DENSE_2)
+        return Encoded(plain, V1_PACK.codec)

@@ -10,10 +10,10 @@ DAMAGED_SUFFIX = ".damaged"  # added to the name of a pack that `repair` could n
 
 
 class PackFormat(NamedTuple):
-    codec: str  # its best, and its name for users; each format can also hold v1 frames
+    codec: str  # its name for users; each format can also hold v1 frames
     suffix: str
     index_name: str  # the index's `format`
-    magic: bytes  # the last two bytes are the version
+    magic: bytes  # the last two bytes are the version of the container
 
 
 V1_PACK = PackFormat("v1", PACK_SUFFIX, "t4pack", b"T4PACK\x00\x01")
@@ -21,7 +21,7 @@ V1_PACK = PackFormat("v1", PACK_SUFFIX, "t4pack", b"T4PACK\x00\x01")
 DENSE_PACK = PackFormat("dense", ".dpack", "t4dense", b"T4DENS\x00\x01")
 PACK_FORMATS = V1_PACK, DENSE_PACK
 
-VERSION = 1
+DENSE_2 = "dense2"  # in an index, the codec of dense format 2
 MAGIC_BYTES = 8
 TRAILER = struct.Struct("<QQ8s")  # the offset and the size of the index, and the magic
 MAX_LEVEL = 22  # of plain zstd

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from t4tool.errors import DamagedPackError, DataError, NewerPackError
 from t4tool.native import Bytes
-from t4tool.pack.formats import MAGIC_BYTES, V1_PACK, VERSION, PackFormat
+from t4tool.pack.formats import DENSE_2, MAGIC_BYTES, V1_PACK, PackFormat
 from t4tool.pack.layout import MAX_COLUMNS, MAX_FRAME_BYTES, point_bytes
 
 FRAME_SUFFIX = ".pcd.bin"
@@ -72,6 +72,11 @@ class Index(NamedTuple):
         return sum(entry.raw_bytes for entry in self.entries.values())
 
     @property
+    def version(self) -> int:
+        """2 with dense format 2, so that t4tool 0.1 calls the pack newer and not damaged."""
+        return 2 if DENSE_2 in {self.encoding, *(entry.codec for entry in self.entries.values())} else 1
+
+    @property
     def may_have_synthetic_names(self) -> bool:
         # t4tool writes marks, and leaves out `generator` if it appends to such names without a witness.
         count = min(len(self.entries), 1) if self.marks else len(self.entries)
@@ -112,7 +117,7 @@ def is_frame_name(name: object) -> bool:
 def dump_index(index: Index) -> bytes:
     document = {
         "format": index.format.index_name,
-        "version": VERSION,
+        "version": index.version,
         "n_frames": len(index.entries),
         "fields": index.fields,
         "frames": [entry.as_json(index.format) for entry in index.entries.values()],
@@ -124,8 +129,8 @@ def dump_index(index: Index) -> bytes:
     return json.dumps(document, separators=(",", ":")).encode()
 
 
-def newer_version(version: int) -> NewerPackError:
-    return NewerPackError(f"pack format version {version} is newer than the {VERSION}")
+def newer_version(version: int, highest: int = 1) -> NewerPackError:
+    return NewerPackError(f"pack format version {version} is newer than the {highest}")
 
 
 def parse_index(content: bytes, pack_format: PackFormat, blobs_end: int, has_checksum: bool) -> Index:
@@ -136,11 +141,11 @@ def parse_index(content: bytes, pack_format: PackFormat, blobs_end: int, has_che
         raise DamagedPackError("its index is not JSON") from None
     if not isinstance(document, dict) or document.get("format") != pack_format.index_name:
         raise DamagedPackError(f"its index is not that of a {pack_format.index_name}")
-    version = document.get("version")
-    if type(version) is int and version > VERSION:
-        raise newer_version(version)
+    version, known = document.get("version"), (1,) if pack_format == V1_PACK else (1, 2)
+    if type(version) is int and version > known[-1]:
+        raise newer_version(version, known[-1])
     fields, frames = document.get("fields"), document.get("frames")
-    if version != VERSION or not _is_list_of(str, fields) or not _is_list_of(dict, frames):
+    if version not in known or not _is_list_of(str, fields) or not _is_list_of(dict, frames):
         raise DamagedPackError("its index lacks a valid version, fields or frames")
 
     known_dtypes: dict[tuple[str, ...], tuple[str, ...]] = {}

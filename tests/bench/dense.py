@@ -1,80 +1,97 @@
 """The dense codec: its ratio on modelled scenes and recorded scans, where its bits go, and its speed."""
 
 import shutil
-from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from time import process_time
 
 import numpy as np
 
-from t4tool import PackReader
+from t4tool import PackLayout, PackReader
+from t4tool.pack.codecs import Encoding
+from t4tool.pack.formats import DENSE_PACK
 from tests import dense_oracle
 from tests.bench import baseline, harness
 from tests.bench.harness import process, t4tool
-from tests.channels import DENSE, blobs_of, dense_of, loose, make_channel, name_of, pack_of
+from tests.bench.library import read_all, read_as_the_baseline
+from tests.channels import DENSE, dense_of, loose, make_channel, name_of, pack_of
 
-# A name, and the options that model it.
-SCENES = [
-    ("default", []),
-    ("no metainfo", ["--seed", 1]),
-    ("rings", ["--seed", 2, "--ring", "channel"]),
-    ("seven columns", ["--seed", 3, "--columns", 7]),
-    ("2D, 3 m/s, 0.5 rad/s", ["--seed", 4, "--undistort", "2d", "--speed", 3, "--yaw-rate", 0.5]),
-    ("2D, 20 m/s, straight", ["--seed", 5, "--undistort", "2d", "--speed", 20, "--yaw-rate", 0]),
-    ("2D, 33 m/s, -0.1 rad/s", ["--seed", 6, "--undistort", "2d", "--speed", 33, "--yaw-rate", -0.1]),
-    ("3D, 3 m/s, 0.5 rad/s", ["--seed", 7, "--undistort", "3d", "--speed", 3, "--yaw-rate", 0.5]),
-    ("3D, 12 m/s, -0.3 rad/s", ["--seed", 8, "--undistort", "3d", "--speed", 12, "--yaw-rate", -0.3]),
-    ("3D, 33 m/s, 0.05 rad/s", ["--seed", 9, "--undistort", "3d", "--speed", 33, "--yaw-rate", 0.05]),
-    ("standstill", ["--speed", 0, "--yaw-rate", 0]),
-    ("standstill, 3D", ["--seed", 10, "--undistort", "3d", "--speed", 0, "--yaw-rate", 0]),
-]
-TALLIED = "default", "3D, 12 m/s, -0.3 rad/s", "standstill", "nuscenes"
-
-
-def pack_both_ways(folder, *options):
-    """Return the ratios of a v1 and of a dense pack, and a blob of the latter. The dataset then goes."""
-    raw = sum(path.stat().st_size for path in folder.iterdir())
-    process(t4tool("pack", *options, folder))()
-    v1_size = pack_of(folder).stat().st_size
-    process(t4tool("pack", "--overwrite", *DENSE, *options, folder))()
-    process(t4tool("verify", folder))()
-    result = raw / v1_size, raw / dense_of(folder).stat().st_size, blobs_of(dense_of(folder)).popitem()[1]
-    shutil.rmtree(folder.parents[1])
-    return result
+# A name, and the options that model it. A rig is a list of recorded sets.
+SCENES = {
+    "default": [],
+    "seven columns": ["--seed", 3, "--columns", 7, "--ring", "channel"],
+    "CUDA": ["--seed", 1, "--pipeline", "cuda"],
+    "CUDA, 3D": ["--seed", 2, "--pipeline", "cuda", "--undistort", "3d"],
+    "3 m/s, 0.5 rad/s": ["--seed", 4, "--speed", 3, "--yaw-rate", 0.5],
+    "20 m/s, straight": ["--seed", 5, "--speed", 20, "--yaw-rate", 0],
+    "33 m/s, 0.5 rad/s": ["--seed", 6, "--speed", 33, "--yaw-rate", 0.5],
+    "3D, 12 m/s, -0.3 rad/s": ["--seed", 8, "--undistort", "3d", "--speed", 12, "--yaw-rate", -0.3],
+    "3D, 33 m/s": ["--seed", 9, "--undistort", "3d", "--speed", 33],
+    "one OT128, two QT64": ["--seed", 10, "--scans", "nebula-ot128-xyz", "nebula-qt64", "nebula-qt64"],
+    "one Pandar64, two VLP-16": ["--seed", 11, "--scans", "opencalib-pandar64", *["nebula-vlp16"] * 2],
+    "standstill": ["--speed", 0, "--yaw-rate", 0],
+}
+HEADER = ["Input", "v1", "Dense", "Size against v1", "Encoding, MB/s"]
 
 
-def modelled(workdir, blobs):
-    rows = []
-    for name, options in SCENES:
-        root = harness.make_scene(workdir / "input", "--frames", 6, "--boxes", 0, *options)
-        if name == "no metainfo":
-            shutil.rmtree(root / f"{baseline.CHANNEL}_INFO")
-            shutil.rmtree(root / "annotation")
-        v1, dense, blobs[name] = pack_both_ways(root / baseline.CHANNEL)
-        rows.append([name, v1, dense])
-    harness.table("Ratios on modelled scenes", ["Scene", "v1", "Dense"], rows)
+def modelled_frames(workdir, n_frames, options):
+    scans = harness.shared("data/scans")
+    options = [scans / option if (scans / str(option)).is_dir() else option for option in options]
+    root = harness.make_scene(workdir / "input", "--frames", n_frames, "--boxes", 0, *options)
+    frames = list(loose(root / baseline.CHANNEL).values())
+    shutil.rmtree(root.parent)
+    return frames
 
 
-def recorded(workdir, blobs):
-    inputs = {
-        path.name: loose(path) for path in sorted(harness.shared("data/scans").iterdir()) if path.is_dir()
+def blob_of(content, encoding, width=5):
+    return encoding.encode(content, PackLayout.from_num_pts_feats(width).dtypes).blob.data
+
+
+def compared(name, frames, width=5):
+    """A row for `HEADER`. Only blobs count, so the ratios leave out the index and the parity."""
+    raw, v1 = sum(map(len, frames)), sum(len(blob_of(content, Encoding(), width)) for content in frames)
+    start = process_time()
+    dense = sum(len(blob_of(content, Encoding(DENSE_PACK), width)) for content in frames)
+    return [name, raw / v1, raw / dense, dense / v1, raw / 1e6 / (process_time() - start)]
+
+
+def modelled(workdir):
+    rows = [
+        compared(name, modelled_frames(workdir, 3, options), 7 if "--columns" in options else 5)
+        for name, options in SCENES.items()
+    ]
+    harness.table("Ratios on modelled scenes", HEADER, rows)
+
+
+def recorded():
+    folders = sorted(path for path in harness.shared("data/scans").iterdir() if path.is_dir())
+    inputs, random = {path.name: list(loose(path).values()) for path in folders}, np.random.default_rng(0)
+    scan = np.frombuffer(inputs["nebula-qt64"][0], "<f4").reshape(-1, 5)
+    inputs["one nebula-qt64 frame"] = [scan.tobytes()]
+    inputs["the same, intensity divided by 255"] = [(scan / np.float32([1, 1, 1, 255, 1])).tobytes()]
+    inputs["the same, shuffled"] = [random.permutation(scan).tobytes()]
+    inputs["random bytes"] = [random.bytes(2_000_000)]
+    rows = [compared(name, frames, 7 if "7col" in name else 5) for name, frames in inputs.items()]
+    harness.table("Ratios on recorded scans, and on noise", HEADER, rows)
+
+
+def where_the_bits_go(workdir):
+    """On single sensors, since the oracle is slow."""
+    frames = {
+        name: modelled_frames(workdir, 1, ["--scans", "nebula-qt64", *options])[0]
+        for name, options in {"QT64, 10 m/s": [], "QT64, standstill": SCENES["standstill"]}.items()
     }
-    inputs["random bytes"] = {name_of(i): np.random.default_rng(i).bytes(2_000_000) for i in range(3)}
-    rows = []
-    for name, frames in inputs.items():
-        folder = make_channel(workdir / "input", frames)
-        v1, dense, blobs[name] = pack_both_ways(folder, "--num-pts-feats", 7 if "7col" in name else 5)
-        rows.append([name, v1, dense, v1 / dense])
-    header = ["Input", "v1", "Dense", "Size against v1"]
-    harness.table("Ratios on recorded scans, and on noise", header, rows)
-
-
-def where_the_bits_go(blobs):
+    frames["nuScenes"] = harness.shared("data/scans/nuscenes/00000.pcd.bin").read_bytes()
     columns = []
-    for name in TALLIED:
-        content, spent = dense_oracle.decode(blobs[name])
-        columns.append(Counter({purpose: bits / (len(content) / 20) for purpose, bits in spent.items()}))
-    rows = [[purpose, *(f"{bits[purpose]:.2f}" for bits in columns)] for purpose in dense_oracle.PURPOSES]
-    rows.append(["all, of 160", *(f"{bits.total():.2f}" for bits in columns)])
-    harness.table("Bits per point, in one frame each", ["Purpose", *TALLIED], rows)
+    for content in frames.values():
+        spent = dense_oracle.decode(blob_of(content, Encoding(DENSE_PACK)))[1]
+        columns.append([spent[purpose] / (len(content) / 20) for purpose in dense_oracle.PURPOSES])
+    rows = [
+        [purpose, *(f"{n:.2f}" for n in bits)]
+        for purpose, *bits in zip(dense_oracle.PURPOSES, *columns, strict=True)
+    ]
+    rows.append(["all, of 160", *(f"{sum(bits):.2f}" for bits in columns)])
+    harness.table("Bits per point, in one frame each", ["Purpose", *frames], rows)
 
 
 def speed(workdir):
@@ -85,7 +102,7 @@ def speed(workdir):
         return process(t4tool("pack", *DENSE, "-j", jobs, ours), before=lambda: dense_of(ours).unlink(True))
 
     trials = {"baseline pack": process(baseline.command("pack", theirs))}
-    costs = harness.alternate(trials | {f"pack --codec dense -j {n}": packing(n) for n in (1, 2)}, rounds=3)
+    costs = harness.alternate(trials | {f"pack --codec dense -j {n}": packing(n) for n in (1, 2)}, rounds=2)
     rows = []
     for name, cost in costs.items():
         gain = costs["baseline pack"].seconds / cost.seconds
@@ -93,17 +110,23 @@ def speed(workdir):
     header = ["Command", "Seconds", "CPU seconds", "Peak MB", "Speed-up"]
     harness.table("Packing 20 frames of the default scene, check included", header, rows)
 
-    with baseline.module().Pack(pack_of(theirs)) as reference, PackReader(dense_of(ours)) as reader:
-
-        def reading(read):
-            return harness.call(lambda: [len(read(name)) for name in reader.names])
-
-        trials = {"baseline": reading(reference.read), "dense": reading(reader.read_frame_by_name)}
-        costs = harness.alternate(trials, rounds=9)
-    theirs_ms, ours_ms = (1000 * cost.seconds / 20 for cost in costs.values())
-    rows = [["baseline", theirs_ms, 1.0], ["dense", ours_ms, ours_ms / theirs_ms]]
-    harness.table("Reading a frame", ["Reader", "ms", "Time against the baseline"], rows)
+    reading(ours, theirs)
     memory(ours, workdir)
+
+
+def reading(ours, theirs):
+    with PackReader(dense_of(ours)) as reader, ProcessPoolExecutor(1, get_context("spawn")) as loader:
+        names = list(reader.names) * 3
+        trials = {
+            "baseline at its best": harness.call(
+                lambda: loader.submit(read_as_the_baseline, pack_of(theirs), names, 1, True).result()
+            ),
+            "dense": harness.call(lambda: read_all(reader.read_frame_by_name, names, 1)),
+        }
+        costs = harness.alternate(trials, rounds=7)
+    best = costs["baseline at its best"].seconds
+    rows = [[name, 1000 * cost.seconds / len(names), best / cost.seconds] for name, cost in costs.items()]
+    harness.table("Reading a frame, with its checksum", ["Reader", "ms", "Speed-up"], rows)
 
 
 def memory(scene, workdir):
@@ -121,8 +144,7 @@ def memory(scene, workdir):
 
 
 def main(workdir):
-    blobs = {}
-    modelled(workdir, blobs)
-    recorded(workdir, blobs)
-    where_the_bits_go(blobs)
+    modelled(workdir)
+    recorded()
+    where_the_bits_go(workdir)
     speed(workdir)

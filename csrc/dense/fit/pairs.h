@@ -1,9 +1,15 @@
+/* Improving the track by robust least squares on the pairs in `fit`. */
 #pragma once
 
-#include "fit_state.h"
+#include "sight.h"
 
-int t4_is_usable(Vec point); /* whether it is a real return */
-int t4_is_in_firing_order(const Section *frame);
-size_t t4_next_of_laser(const Section *section, size_t point); /* `point` itself if there is no next one */
-int t4_make_pair(Pair *pair, const Section *section, size_t point);
-void t4_sample_pairs(Fit *fit, const Section *section, Stretch stretch, size_t count);
+#define LEAST_BEAM_OFFSET 0.008 /* a smaller one is more likely an error of the fit */
+
+/* Which equations count besides those of elevation, and whether each laser has unknowns of its own. A beam
+ * offset of 0 stays so unless it is asked for. */
+enum { USE_RANGES = 1, USE_TICKS = 2, USE_LASERS = 4, USE_BEAM_OFFSET = 8 };
+
+void t4_see_pair(const Fit *fit, Pair *pair, Sight sights[2]);
+
+/* Takes one Gauss-Newton step. Leaves in `fit->noise` how well the pairs fitted before it. */
+void t4_improve_by_pairs(Fit *fit, unsigned uses);

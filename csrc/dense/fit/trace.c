@@ -1,147 +1,265 @@
-/* Following a model through the points: how far it holds, and each point's step. */
 #include "trace.h"
-#include "lags.h"
-#include "lasers.h"
-#include "pairs.h"
-#include "sight.h"
 
-#define MIN_RANGE 0.02           /* a missing return may be stored as the sensor's own place */
-#define PROBE_GAP 131            /* prime, so as to meet every laser */
-#define MAX_BARREN_POINTS 100000 /* or many short sections would each look at all the rest of the frame */
+#include "layout.h"
 
-static int repeats(const Section *section, size_t point) {
-    const uint8_t *row = section->rows + 4 * section->n_columns * point;
-    return !memcmp(row, row - 4 * section->n_columns, 12);
-}
+#define GIVE_UP_SCORE 100
+#define MIN_LASER_POINTS 3
 
-void t4_mark_strays(Section *section) {
-    if (!section->n_lasers) t4_assign_one_laser(section);
-    for (size_t point = 0; point < section->n_points; point++)
-        section->steps[point] = (Step){.type = point && repeats(section, point) ? REPEATS : STRAYS,
-                                       .laser = section->lasers[point]};
-}
-
-/* A loose test, since a restart costs more than a large miss. */
-static int continues(const Sight *last, const Sight *sight) {
-    return sight->time >= 1 && sight->time <= END_TIME &&
-           magnitude(sight->rise - last->rise) < 5e-4 + 2e-3 / at_most(sight->range, last->range);
-}
-
-/* A strict test, which the points of another sensor fail. */
-static int fits(const Fit *fit, const Sight *first, const Sight *second, const Link *link) {
-    double tolerance = at_least(2e-3, at_most(20 * fit->typical_miss.z, 1e-2));
-    double move =
-        magnitude(second->range - first->range) + magnitude(link->ticks) * second->radius * TICK_RADIANS;
-    return magnitude(link->miss.z) < tolerance * (move + 0.003 * second->range);
-}
-
-static uint16_t wrapped(double ticks) { return (uint16_t)((nearest_int(ticks) % TURN + TURN) % TURN); }
-
-/* Where a laser was last seen. */
 typedef struct {
-    Sight sight;
-    double lag, stride;
-    int has_started;
-} Trail;
+    const Fit *fit;
+    double speed;               /* in metres per tick */
+    double base_blur, lag_blur; /* of elevations, in sines and in metres */
+    uint32_t n_lasers;
+    /* Only in firing order: */
+    float rises[MAX_LASERS], weights[MAX_LASERS];
+    uint16_t after[MAX_LASERS], laser_of_ring[MAX_LASERS];
+    Sight latest[MAX_LASERS];
+} Tracer;
 
-static Step restart(const Fit *fit, const Section *section, size_t point, Trail *trail) {
-    Pair pair;
-    t4_make_pair(&pair, section, point);
-    t4_find_time(fit, &pair);
-    Sight sight = t4_sight(&fit->track, pair.first, pair.time, 0);
-    double lag = t4_lag_at(fit, sight.rise);
-    sight = t4_sight(&fit->track, pair.first, pair.time - lag, lag);
-    if (!(sight.range >= MIN_RANGE && sight.time >= 0 && sight.time <= END_TIME))
-        return (Step){.type = STRAYS};
-    *trail = (Trail){sight, lag, trail->stride, 1};
-    return (Step){.type = RESTARTS,
-                  .ticks = nearest_int(sight.time),
-                  .range = nearest_int(sight.range / fit->model.range_unit),
-                  .azimuth = wrapped(sight.time + lag),
-                  .elevation = wrapped(t4_atan2(sight.rise, sight.radius / sight.range) / TICK_RADIANS)};
+static void see(Sight *sight, const Tracer *tracer, uint32_t point, double time) {
+    t4_see(sight, tracer->fit, tracer->fit->sensor->lasers, point_at(&tracer->fit->cloud, point), time);
 }
 
-/* Finds the step to a point, and returns what that says for the model: 1, 0 or -1. */
-static int step_to(const Fit *fit, const Section *section, size_t point, Trail *trail) {
-    Step *step = &section->steps[point];
-    Vec position = point_at(section, point);
-    *step = (Step){.type = STRAYS};
-    if (!t4_is_usable(position)) return 0;
-    if (!trail->has_started) {
-        *step = restart(fit, section, point, trail);
-        return 0;
+/* Glances at the points from `point` on, which are expected `stride` apart from `time` on. */
+static void glance_from(Sight *sights, const Tracer *tracer, uint32_t point, double time, double stride) {
+    uint32_t points[N_GLANCED];
+    float times[N_GLANCED];
+    for (uint32_t i = 0; i < N_GLANCED; i++)
+        points[i] = (uint32_t)min_size(point + i, tracer->fit->cloud.n_points - 1),
+        times[i] = (float)(time + (i + 1) * stride);
+    t4_glance(sights, tracer->fit, tracer->fit->sensor->lasers, points, times);
+}
+
+/* How far apart two elevations of one laser may seem, with the origin off by its lag. */
+static double blur_of(const Tracer *tracer, double rise, double per_range) {
+    return tracer->base_blur + tracer->lag_blur * (0.06 + magnitude(rise)) * per_range;
+}
+
+/* A loose test, since a wrong end of a laser costs more than a large miss. */
+INLINE int continues(const Tracer *tracer, const Sight *last, const Sight *sight, double first_time) {
+    double elapsed = sight->time - last->time, nearer = at_least(last->per_range, sight->per_range);
+    double change = magnitude(sight->per_range - last->per_range) +
+                    nearer * at_most(magnitude(elapsed) * TICK_RADIANS + 0.02, 2);
+    return elapsed > -100 - 300 / TICK_RADIANS * tracer->lag_blur * nearer * (tracer->speed * nearer) &&
+           sight->time < first_time + 1.05 * TURN &&
+           magnitude(sight->rise - last->rise) < blur_of(tracer, sight->rise, change);
+}
+
+static int find_continuation(Sight *sight, const Tracer *tracer, const Sight *last, uint32_t point,
+                             double first_time) {
+    see(sight, tracer, point, last->time);
+    if (continues(tracer, last, sight, first_time)) return 1;
+    for (double gap = t4_guess_gap(tracer->fit, point), time = last->time + gap / 2;
+         time < TURN + TIME_MARGIN; time += gap) {
+        see(sight, tracer, point, time);
+        if (sight->time < TURN + TIME_MARGIN && continues(tracer, last, sight, first_time)) return 1;
     }
-    Sight sight = t4_sight(&fit->track, position, trail->sight.time + trail->stride, trail->lag);
-    if (sight.range < MIN_RANGE) return 0;
-    if (!continues(&trail->sight, &sight))
-        sight = t4_sight(&fit->track, position, sight.time + (sight.time < END_TIME / 2 ? TURN : -TURN),
-                         trail->lag);
-    if (!continues(&trail->sight, &sight)) {
-        *step = restart(fit, section, point, trail);
-        return -1;
-    }
-    Link link = t4_link(fit, &trail->sight, &sight);
-    int verdict = fits(fit, &trail->sight, &sight, &link) ? 1 : -1;
-    *step = (Step){.type = FOLLOWS,
-                   .ticks = nearest_int(link.ticks),
-                   .range = nearest_int(link.units),
-                   .jolts = nearest_int(link.jolts)};
-    trail->sight = sight;
-    trail->stride = magnitude(link.ticks) < TURN / 100 ? link.ticks : trail->stride;
-    return verdict;
+    return 0;
 }
 
-/* Finds the stretch with the best sum of verdicts, as they come in. */
-typedef struct {
-    Stretch best;
-    size_t start;
-    long score, best_score;
-} Tally;
-
-static void count_verdict(Tally *tally, int verdict, size_t next_point) {
-    tally->score += verdict;
-    if (tally->score < 0) {
-        tally->score = 0;
-        tally->start = next_point;
-    } else if (tally->score && tally->score >= tally->best_score) {
-        tally->best_score = tally->score;
-        tally->best = (Stretch){tally->start, next_point};
-    }
-}
-
-/* Tells whether to give up at `point`, since the score has fallen by `drop` or has long stayed down. */
-static int is_over(const Tally *tally, size_t point, long drop) {
-    return tally->score <= tally->best_score - drop || point > tally->best.end + MAX_BARREN_POINTS;
-}
-
-Stretch t4_probe(const Fit *fit, const Section *section, size_t sure) {
-    Tally tally = {.score = 0};
-    for (size_t point = 0; point < section->n_points && (point < sure || !is_over(&tally, point, 12));
-         point += PROBE_GAP) {
-        Pair pair;
-        if (t4_make_pair(&pair, section, point)) {
-            t4_find_time(fit, &pair);
-            Sight first = t4_sight(&fit->track, pair.first, pair.time, 0);
-            Sight second = t4_sight(&fit->track, pair.second, pair.time, 0);
-            Link link = t4_link(fit, &first, &second);
-            if (second.range > MIN_RANGE)
-                count_verdict(&tally, fits(fit, &first, &second, &link) ? 1 : -1, point + 1);
+/* A ring starts at the earliest time at which its first few points are level. Returns 0 if there is none. */
+static int find_start(Sight *best, const Tracer *tracer, uint32_t point) {
+    const Cloud *cloud = &tracer->fit->cloud;
+    double least = DBL_MAX, tried = DBL_MAX;
+    for (double gap = t4_guess_gap(tracer->fit, point), time = -TURN / 24; time < TURN + TIME_MARGIN;
+         time += gap) {
+        Sight first, later;
+        see(&first, tracer, point, time);
+        if (!first.is_sure || first.time < -TIME_MARGIN || first.time > TURN + TIME_MARGIN ||
+            magnitude(first.time - tried) < 100)
+            continue;
+        double bits = (tried = first.time) * (3. / TURN);
+        later = first;
+        for (uint32_t next = point + 1; next < point + 20 && next < cloud->n_points; next += next - point) {
+            see(&later, tracer, next, later.time);
+            bits += rough_log2(magnitude(elevation_miss(&first, &later)) / reach_of(&first, &later) +
+                               tracer->fit->noise[ADJACENT].z + 1e-5);
         }
+        if (bits < least) least = bits, *best = first;
     }
-    return tally.best;
+    return least < DBL_MAX;
 }
 
-size_t t4_trace(const Fit *fit, const Section *section, size_t sure) {
-    Trail trails[MAX_LASERS];
-    for (uint32_t laser = 0; laser < section->n_lasers; laser++) trails[laser] = (Trail){.has_started = 0};
+static uint32_t trace_rings(Tracer *tracer, Spot *spots, uint32_t sure) {
+    const Cloud *cloud = &tracer->fit->cloud;
+    const int has_rings = cloud->n_columns > RING_COLUMN && t4_count_ring_changes(cloud) < 8;
     Tally tally = {.score = 0};
-    for (size_t point = 0; point < section->n_points && (point < sure || !is_over(&tally, point, 300));
+    Sight sights[N_GLANCED], kept = {.is_sure = 0}, *last = &kept, ahead;
+    double first_time = 0, stride = 0;
+    uint32_t last_point = 0, glanced = 0, glanced_end = 0;
+    for (uint32_t point = 0;
+         point < cloud->n_points && (point < sure || tally.score > tally.best_score - GIVE_UP_SCORE) &&
+         point < tally.best.end + 20000;
          point++) {
-        int verdict = 0;
-        if (point && repeats(section, point)) section->steps[point] = (Step){.type = REPEATS};
-        else verdict = step_to(fit, section, point, &trails[section->lasers[point]]);
-        section->steps[point].laser = section->lasers[point];
-        count_verdict(&tally, verdict, point + 1);
+        spots[point] = (Spot){.firing = NO_POINT, .laser = NO_LASER, .ticks = NO_LINK};
+        if (point >= glanced_end) {
+            if (last != &kept) copy_glance(&kept, last);
+            last = &kept;
+            glance_from(sights, tracer, glanced = point, last->time, stride);
+            glanced_end = point + N_GLANCED;
+        }
+        Sight *sight = &sights[point - glanced];
+        if (!is_usable(sight->point)) continue;
+        int is_same_ring = tracer->n_lasers && (!has_rings || bits_at(cloud, point, RING_COLUMN) ==
+                                                                  bits_at(cloud, last_point, RING_COLUMN));
+        const int is_as_glanced =
+            is_same_ring && sight->is_sure && continues(tracer, last, sight, first_time);
+        if (is_as_glanced || (is_same_ring && find_continuation(sight, tracer, last, point, first_time))) {
+            stride += 0.1 * (within(sight->time - last->time, 100) - stride);
+            if (!is_as_glanced && magnitude(sight->time - last->time) > 1000) glanced_end = 0;
+            count_verdict(&tally, is_level(tracer->fit, last, sight) ? 1 : -1, point + 1);
+        } else {
+            count_verdict(&tally, -4, point + 1);
+            /* One odd point does not end a ring. */
+            if (is_same_ring && point + 1 < cloud->n_points &&
+                find_continuation(&ahead, tracer, last, point + 1, first_time))
+                continue;
+            if (!find_start(sight, tracer, point)) continue;
+            if (tracer->n_lasers == MAX_LASERS) break;
+            tracer->n_lasers++;
+            first_time = sight->time;
+            last = sight;
+            glanced_end = 0;
+        }
+        spots[point] = (Spot){(float)sight->time,
+                              NO_POINT,
+                              (uint16_t)(tracer->n_lasers - 1),
+                              (uint8_t)sight->is_sure,
+                              0,
+                              NO_LINK,
+                              0,
+                              0,
+                              0};
+        last_point = point;
+        if (sight->is_sure) last = sight;
     }
     return tally.best.end;
+}
+
+static uint16_t new_laser(Tracer *tracer, const Sight *sight) {
+    if (tracer->n_lasers == MAX_LASERS) return NO_LASER;
+    copy_glance(&tracer->latest[tracer->n_lasers], sight);
+    return (uint16_t)tracer->n_lasers++;
+}
+
+/* The laser with the nearest elevation, or a new one. Most often it is the one that followed `before` last
+ * time. */
+static uint16_t laser_at(Tracer *tracer, const Sight *sight, uint16_t before) {
+    const double blur = blur_of(tracer, sight->rise, sight->per_range);
+    const float rise = (float)within(sight->rise, 2);
+    uint16_t laser = tracer->after[before];
+    if (!tracer->n_lasers || !(magnitude(tracer->rises[laser] - rise) < tracer->base_blur)) {
+        float least = FLT_MAX;
+        for (uint16_t other = 0; other < tracer->n_lasers; other++)
+            if (__builtin_fabsf(tracer->rises[other] - rise) < least)
+                least = __builtin_fabsf(tracer->rises[other] - rise), laser = other;
+        if (!(least < blur + 1 / square_root(tracer->weights[laser] + 1)) || !tracer->n_lasers)
+            laser = new_laser(tracer, sight);
+        if (laser == NO_LASER) return laser;
+    }
+    float weight = (float)(1 / (blur * blur));
+    tracer->rises[laser] += (rise - tracer->rises[laser]) * weight / (tracer->weights[laser] += weight);
+    return tracer->after[before] = laser;
+}
+
+static uint32_t trace_firings(Tracer *tracer, Spot *spots, uint32_t sure) {
+    const Cloud *cloud = &tracer->fit->cloud;
+    Tally tally = {.score = 0};
+    double time = 0, jumped = 0, guesses[MAX_LASERS] = {0};
+    Sight sights[N_GLANCED];
+    uint16_t before = 0;
+    for (uint32_t point = 0;
+         point < cloud->n_points && (point < sure || tally.score > tally.best_score - GIVE_UP_SCORE) &&
+         point < tally.best.end + 20000;
+         point++) {
+        if (point % N_GLANCED == 0) glance_from(sights, tracer, point, time, 0);
+        Sight *sight = &sights[point % N_GLANCED];
+        uint16_t ring = cloud->layout == BY_RING_COLUMN ? ring_at(cloud, point) : NO_LASER;
+        uint16_t laser = ring == NO_LASER ? NO_LASER : tracer->laser_of_ring[ring];
+        double guess = guesses[laser == NO_LASER ? tracer->after[before] : laser];
+        if (!is_return(tracer->fit, point)) sight->is_sure = 0;
+        else if (!sight->is_sure)
+            see(sight, tracer, point, magnitude(guess - time) < TURN / 12 ? guess : time);
+        if (ring != NO_LASER && laser == NO_LASER)
+            laser = tracer->laser_of_ring[ring] = new_laser(tracer, sight);
+        if (ring == NO_LASER && sight->is_sure) laser = laser_at(tracer, sight, before);
+        sight->is_sure &= laser != NO_LASER && sight->time > -TURN / 2 && sight->time < 2 * TURN;
+        /* It takes two points to believe that time has jumped. */
+        if (sight->is_sure && magnitude(sight->time - time) > TURN / 12) {
+            if ((sight->is_sure = magnitude(sight->time - jumped) < TURN / 24)) time = sight->time;
+            jumped = sight->time;
+        }
+        spots[point] = (Spot){(float)(sight->is_sure ? sight->time : time),
+                              NO_POINT,
+                              laser,
+                              (uint8_t)sight->is_sure,
+                              0,
+                              NO_LINK,
+                              0,
+                              0,
+                              0};
+        if (!sight->is_sure) {
+            count_verdict(&tally, tally.best.end == point ? 0 : -(point % 8 == 0), point + 1);
+            continue;
+        }
+        const Sight *latest = &tracer->latest[laser];
+        count_verdict(&tally, !latest->is_sure || is_level(tracer->fit, latest, sight) ? 1 : -1, point + 1);
+        copy_glance(&tracer->latest[before = laser], sight);
+        guesses[laser] = sight->time;
+        time += within(sight->time - time, TURN / 360);
+    }
+    return tally.best.end;
+}
+
+/* Drops lasers that have hardly any points, and gives points without a laser that of the point before. */
+static void tidy_lasers(Fit *fit) {
+    uint32_t counts[MAX_LASERS] = {0};
+    uint16_t numbers[MAX_LASERS], before = 0;
+    Spot *const end = fit->spots + fit->cloud.n_points;
+    for (const Spot *spot = fit->spots; spot < end; spot++)
+        if (spot->laser != NO_LASER) counts[spot->laser]++;
+    fit->sensor->n_lasers = 0;
+    for (size_t laser = 0; laser < MAX_LASERS; laser++)
+        numbers[laser] = counts[laser] < MIN_LASER_POINTS ? NO_LASER : (uint16_t)fit->sensor->n_lasers++;
+    for (Spot *spot = fit->spots; spot < end; spot++) {
+        uint16_t laser = spot->laser == NO_LASER ? NO_LASER : numbers[spot->laser];
+        spot->is_timed &= laser != NO_LASER;
+        spot->laser = before = laser == NO_LASER ? before : laser;
+    }
+    memset(fit->sensor->lasers, 0, fit->sensor->n_lasers * sizeof(Laser));
+}
+
+WIDE int t4_trace(Fit *fit, uint32_t sure) {
+    const Knot *knots = fit->sensor->knots;
+    Tracer tracer = {.fit = fit, .speed = length(sub(knots[1].origin, knots[0].origin)) / TURN};
+    tracer.base_blur = at_most(2e-5 + 10 * fit->noise[ADJACENT].z, 7e-4);
+    tracer.lag_blur = at_most(60 * fit->noise[ADJACENT].z, 0.01) + 1500 * tracer.speed;
+    memset(tracer.laser_of_ring, 0xFF, sizeof tracer.laser_of_ring);
+    fit->cloud.n_points =
+        (fit->cloud.layout == RING_BY_RING ? trace_rings : trace_firings)(&tracer, fit->spots, sure);
+    tidy_lasers(fit);
+    return fit->sensor->n_lasers > 0;
+}
+
+/* A counting sort. */
+INLINE void sort_spots(const Fit *fit, const uint32_t *points, int by_laser, uint32_t n_keys,
+                       uint32_t *starts, uint32_t *sorted) {
+    const size_t n_points = fit->cloud.n_points;
+    memset(starts, 0, (n_keys + 1) * sizeof *starts);
+    for (const Spot *spot = fit->spots; spot < fit->spots + n_points; spot++)
+        starts[by_laser ? spot->laser : min_size(spot->firing, n_keys - 1)]++;
+    for (uint32_t key = 0; key < n_keys; key++) starts[key + 1] += starts[key];
+    for (size_t i = n_points; i--;) {
+        uint32_t point = points ? points[i] : (uint32_t)i;
+        sorted[--starts[by_laser ? fit->spots[point].laser
+                                 : min_size(fit->spots[point].firing, n_keys - 1)]] = point;
+    }
+}
+
+void t4_sort_by_laser(Fit *fit, const uint32_t *points) {
+    sort_spots(fit, points, 1, fit->sensor->n_lasers, fit->laser_starts, fit->by_laser);
+}
+
+void t4_sort_by_firing(Fit *fit) {
+    sort_spots(fit, NULL, 0, fit->sensor->n_firings + 1, fit->firing_starts, fit->by_firing);
 }

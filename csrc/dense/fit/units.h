@@ -1,6 +1,7 @@
+/* Refining a traced sensor until its ranges, azimuths and jolts come in whole units. */
 #pragma once
 
 #include "fit_state.h"
 
-void t4_find_range_unit(Fit *fit);
-void t4_find_jolts(Fit *fit);
+/* Needs `by_laser`. */
+void t4_find_units(Fit *fit);

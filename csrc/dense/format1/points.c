@@ -1,4 +1,4 @@
-/* Coding a section's model and the step to each of its points. */
+/* Reading a section's model and the step to each of its points. */
 #include "coding.h"
 #include "rays.h"
 
@@ -57,61 +57,48 @@ typedef struct {
     History histories[MAX_LASERS];
 } Past;
 
-static void code_float(Coder *coder, int decoding, double *value) {
-    *value = float_of(code_bits(coder, decoding, bits_of_float((float)*value), 32));
+static void read_float(Coder *coder, double *value) { *value = float_of(read_bits(coder, 32)); }
+
+static void read_vec(Coder *coder, Vec *value) {
+    read_float(coder, &value->x);
+    read_float(coder, &value->y);
+    read_float(coder, &value->z);
 }
 
-static void code_vec(Coder *coder, int decoding, Vec *value) {
-    code_float(coder, decoding, &value->x);
-    code_float(coder, decoding, &value->y);
-    code_float(coder, decoding, &value->z);
-}
-
-/* This also rounds the encoder's model to what the decoder will see. Returns 0 if it is malformed. */
-static int code_model(Coder *coder, int decoding, Model *model) {
-    if (!(model->n_knots = code_bits(coder, decoding, model->n_knots, N_KNOTS_BITS))) return 1;
+/* Returns 0 if it is malformed. */
+static int read_model(Coder *coder, Model *model) {
+    if (!(model->n_knots = read_bits(coder, N_KNOTS_BITS))) return 1;
     if (model->n_knots < 2 || model->n_knots > MAX_KNOTS) return 0;
-    model->knot_bits = code_bits(coder, decoding, model->knot_bits, KNOT_SPACING_BITS);
+    model->knot_bits = read_bits(coder, KNOT_SPACING_BITS);
     for (Knot *knot = model->knots; knot < model->knots + model->n_knots; knot++) {
-        code_vec(coder, decoding, &knot->origin);
-        code_float(coder, decoding, &knot->w);
-        code_vec(coder, decoding, &knot->axis);
+        read_vec(coder, &knot->origin);
+        read_float(coder, &knot->w);
+        read_vec(coder, &knot->axis);
     }
     double *numbers[] = {&model->range_unit, &model->jolt_radians, &model->jolts_per_tick, &model->lever.x,
                          &model->lever.y,    &model->near_noise,   &model->far_noise};
-    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) code_float(coder, decoding, numbers[i]);
-    for (int axis = 0; axis < 3; axis++)
-        model->floor_bits[axis] = code_bits(coder, decoding, model->floor_bits[axis], FLOOR_BITS);
-    for (int i = 0; i < N_STRIDES; i++)
-        model->strides[i] = code_signed(coder, decoding, 0, RARE_CONTEXT, model->strides[i], NULL);
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) read_float(coder, numbers[i]);
+    for (int axis = 0; axis < 3; axis++) model->floor_bits[axis] = read_bits(coder, FLOOR_BITS);
+    for (int i = 0; i < N_STRIDES; i++) model->strides[i] = read_signed(coder, 0, RARE_CONTEXT, NULL);
     return 1;
 }
 
-INLINE uint32_t code_laser(Coder *coder, int decoding, Past *past, uint32_t n_lasers, uint32_t laser) {
+INLINE uint32_t read_laser(Coder *coder, Past *past, uint32_t n_lasers) {
     uint32_t *last_hop = &past->histories[past->laser].last_hop;
-    uint32_t hop = laser - past->laser + (laser < past->laser ? n_lasers : 0);
-    hop = code_number(coder, decoding, 3, HOP_CONTEXTS + capped(*last_hop, N_HOP_CONTEXTS), hop, NULL);
+    uint32_t hop = read_number(coder, 3, HOP_CONTEXTS + capped(*last_hop, N_HOP_CONTEXTS), NULL);
     *last_hop = capped(hop, n_lasers);
-    laser = past->laser + *last_hop;
+    uint32_t laser = past->laser + *last_hop;
     return past->laser = laser - (laser < n_lasers ? 0 : n_lasers);
 }
 
-INLINE uint32_t code_move(Coder *coder, int decoding, const Model *model, Past *past, History *history,
-                          Step *step) {
-    uint32_t move = 0;
-    if (!decoding) {
-        while (move < N_STRIDES && (step->type != FOLLOWS || model->strides[move] != (uint32_t)step->ticks))
-            move++;
-        move += step->type;
-    }
+INLINE uint32_t read_move(Coder *coder, const Model *model, Past *past, History *history, Step *step) {
     uint8_t *expected = &past->move_after[history->last_moves];
-    move = capped(code_number(coder, decoding, 1, MOVE_CONTEXTS + *expected, move, NULL), N_MOVE_CONTEXTS);
+    uint32_t move = capped(read_number(coder, 1, MOVE_CONTEXTS + *expected, NULL), N_MOVE_CONTEXTS);
     *expected = (uint8_t)move;
     history->last_moves = (history->last_moves << MOVE_BITS | move) % sizeof past->move_after;
     step->type = (uint8_t)(move < OTHER_MOVES ? FOLLOWS : move - OTHER_MOVES);
     if (move < N_STRIDES) step->ticks = (int32_t)model->strides[move];
-    else if (step->type == FOLLOWS)
-        step->ticks = (int32_t)code_signed(coder, decoding, 0, RARE_CONTEXT, (uint32_t)step->ticks, NULL);
+    else if (step->type == FOLLOWS) step->ticks = (int32_t)read_signed(coder, 0, RARE_CONTEXT, NULL);
     return move;
 }
 
@@ -121,25 +108,23 @@ INLINE Due jolts_due(const Model *model, int32_t ticks) {
                  JOLT_CONTEXTS + (unsigned)(int)(JOLT_CONTEXT_SCALE * (due - whole) + JOLT_CONTEXT_MIDDLE)};
 }
 
-INLINE void code_jolts(Coder *coder, int decoding, Due due, Step *step) {
-    uint32_t surprise = (uint32_t)step->jolts - due.count;
-    step->jolts = (int32_t)(due.count + code_signed(coder, decoding, 2, due.context, surprise, NULL));
+INLINE void read_jolts(Coder *coder, Due due, Step *step) {
+    step->jolts = (int32_t)(due.count + read_signed(coder, 2, due.context, NULL));
 }
 
-/* Codes the range and the misses of a point that FOLLOWS or RESTARTS, and returns its mood. */
-INLINE unsigned code_on_ray(Coder *coder, int decoding, History *history, Step *step) {
+/* Reads the range and the misses of a point that FOLLOWS or RESTARTS, and returns its mood. */
+INLINE unsigned read_on_ray(Coder *coder, History *history, Step *step) {
     unsigned leap = LARGE_LEAP;
     if (RARELY(step->type == RESTARTS)) {
-        step->ticks = (int32_t)code_bits(coder, decoding, (uint32_t)step->ticks, RESTART_BITS);
-        step->azimuth = (uint16_t)code_bits(coder, decoding, step->azimuth, RESTART_BITS);
-        step->elevation = (uint16_t)code_bits(coder, decoding, step->elevation, RESTART_BITS);
-        history->range = code_number(coder, decoding, 0, RARE_CONTEXT, (uint32_t)step->range, NULL);
+        step->ticks = (int32_t)read_bits(coder, RESTART_BITS);
+        step->azimuth = (uint16_t)read_bits(coder, RESTART_BITS);
+        step->elevation = (uint16_t)read_bits(coder, RESTART_BITS);
+        history->range = read_number(coder, 0, RARE_CONTEXT, NULL);
         step->range = (int32_t)history->range;
     } else {
         unsigned context =
             RANGE_CONTEXTS + capped(history->range_activity / RANGE_ACTIVITY_STEP, N_RANGE_CONTEXTS);
-        uint32_t size =
-            code_number(coder, decoding, 0, context, fold((uint32_t)step->range), &history->range_activity);
+        uint32_t size = read_number(coder, 0, context, &history->range_activity);
         step->range = (int32_t)unfold(size);
         history->range += unfold(size);
         leap = (unsigned)((size > history->range / 8) + (size > history->range));
@@ -150,48 +135,44 @@ INLINE unsigned code_on_ray(Coder *coder, int decoding, History *history, Step *
         unsigned level = leap ? N_CALM_LEVELS + 2 * (leap - 1) + (*activity >= HIGH_MISS_ACTIVITY)
                               : capped(*activity / MISS_ACTIVITY_STEP, N_CALM_LEVELS);
         unsigned context = MISS_CONTEXTS + rank * (unsigned)N_MISS_CONTEXTS + level;
-        step->misses[rank] = code_number(coder, decoding, 1 + rank, context, step->misses[rank], activity);
-        if (RARELY(step->misses[rank] >= OFF_GRID))
-            step->bits[rank] = code_bits(coder, decoding, step->bits[rank], 32);
+        step->misses[rank] = read_number(coder, 1 + rank, context, activity);
+        if (RARELY(step->misses[rank] >= OFF_GRID)) step->bits[rank] = read_bits(coder, 32);
     }
     return leap ? EDGE : history->range_activity > ROUGH_RANGE_ACTIVITY ? ROUGH : SMOOTH;
 }
 
-INLINE void code_stray(Coder *coder, int decoding, History *history, Step *step) {
+INLINE void read_stray(Coder *coder, History *history, Step *step) {
 #pragma GCC unroll 3
     for (unsigned axis = 0; axis < 3; axis++) {
         Activity *activity = &history->stray_activity[axis];
         unsigned context = STRAY_CONTEXTS + axis * N_STRAY_CONTEXTS +
                            capped(*activity / STRAY_ACTIVITY_STEP, N_STRAY_CONTEXTS);
-        uint32_t change = ordered(step->bits[axis]) - history->stray[axis];
-        history->stray[axis] += code_signed(coder, decoding, 1 + axis, context, change, activity);
+        history->stray[axis] += read_signed(coder, 1 + axis, context, activity);
         step->bits[axis] = ordered(history->stray[axis]);
     }
 }
 
 /* Returns 0 if a step is impossible. */
-INLINE int code_steps(Coder *shared_coder, int decoding, const Section *section, const Model *model,
-                      Past *past, size_t begin, size_t end, Step *step) {
+INLINE int read_steps(Coder *shared_coder, const Section *section, const Model *model, Past *past,
+                      size_t begin, size_t end, Step *step) {
     Coder coder = *shared_coder; /* a copy can stay in registers */
     const int has_jolts = model->jolt_radians != 0;
     for (size_t point = begin; point < end; point++, step++) {
-        uint32_t laser =
-            section->n_lasers > 1 ? code_laser(&coder, decoding, past, section->n_lasers, step->laser) : 0;
+        uint32_t laser = section->n_lasers > 1 ? read_laser(&coder, past, section->n_lasers) : 0;
         History *history = &past->histories[laser];
         unsigned mood = EDGE;
-        uint32_t move = code_move(&coder, decoding, model, past, history, step);
+        uint32_t move = read_move(&coder, model, past, history, step);
         if (step->type == FOLLOWS && has_jolts)
-            code_jolts(&coder, decoding, move < N_STRIDES ? past->dues[move] : jolts_due(model, step->ticks),
-                       step);
+            read_jolts(&coder, move < N_STRIDES ? past->dues[move] : jolts_due(model, step->ticks), step);
         if (step->type == REPEATS) {
             if (!point) return 0;
             mood = REPEATED;
         } else if (step->type == STRAYS) {
             /* Beside a model, strays mostly stand for missing returns, which all lasers write alike. */
-            code_stray(&coder, decoding, model->n_knots ? past->histories : history, step);
+            read_stray(&coder, model->n_knots ? past->histories : history, step);
         } else {
             if (!model->n_knots) return 0;
-            mood = code_on_ray(&coder, decoding, history, step);
+            mood = read_on_ray(&coder, history, step);
         }
         step->laser = section->lasers[point] = (uint8_t)laser;
         section->moods[point] = (uint8_t)mood;
@@ -200,9 +181,10 @@ INLINE int code_steps(Coder *shared_coder, int decoding, const Section *section,
     return 1;
 }
 
-INLINE int code_points(Coder *coder, int decoding, Section *section, Model *model) {
-    section->n_lasers = 1 + code_bits(coder, decoding, section->n_lasers - 1, N_LASERS_BITS);
-    if (!code_model(coder, decoding, model)) return 0;
+int t4_decode_points(Coder *coder, Section *section) {
+    Model *model = &(Model){0};
+    section->n_lasers = 1 + read_bits(coder, N_LASERS_BITS);
+    if (!read_model(coder, model)) return 0;
     Predictor predictor;
     t4_start_predicting(&predictor, model);
     Past past = {.laser = 0};
@@ -210,14 +192,8 @@ INLINE int code_points(Coder *coder, int decoding, Section *section, Model *mode
     Step batch[BATCH_POINTS] = {{0}};
     for (size_t begin = 0, end; begin < section->n_points; begin = end) {
         end = section->n_points - begin < BATCH_POINTS ? section->n_points : begin + BATCH_POINTS;
-        Step *steps = decoding ? batch : section->steps + begin;
-        if (!decoding) t4_measure_misses(&predictor, section, begin, end, steps);
-        if (!code_steps(coder, decoding, section, model, &past, begin, end, steps)) return 0;
-        if (decoding) t4_place_points(&predictor, section, begin, end, steps);
+        if (!read_steps(coder, section, model, &past, begin, end, batch)) return 0;
+        t4_place_points(&predictor, section, begin, end, batch);
     }
     return 1;
 }
-
-void t4_encode_points(Coder *coder, Section *section, Model *model) { code_points(coder, 0, section, model); }
-
-int t4_decode_points(Coder *coder, Section *section) { return code_points(coder, 1, section, &(Model){0}); }

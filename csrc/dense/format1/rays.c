@@ -1,4 +1,4 @@
-/* Predicting x, y and z. The order of the arithmetic is part of the format: see docs/dense-format.md. */
+/* Predicting x, y and z. The order of the arithmetic is part of the format: see docs/dense-format-1.md. */
 #include "rays.h"
 
 #define MIN_DIVISOR_METRES 0.05 /* a shorter range or radius counts as this when a miss becomes an angle */
@@ -37,27 +37,15 @@ INLINE double float_gap(double value) {
     return value * 0x1p-23;
 }
 
-/* Encoding sets the step's miss number `rank` from coordinate `axis` of `row`, and decoding sets the
- * coordinate from the miss. The prediction is `guess + shift`. Returns the coordinate. */
-INLINE double settle(const Predictor *predictor, int decoding, uint8_t *row, unsigned axis, Step *step,
-                     unsigned rank, double guess, double shift) {
+/* Sets coordinate `axis` of `row` from the step's miss number `rank`, and returns it. The prediction is
+ * `guess + shift`. */
+INLINE double settle(const Predictor *predictor, uint8_t *row, unsigned axis, Step *step, unsigned rank,
+                     double guess, double shift) {
     /* Adding and subtracting the bias rounds to whole gaps. */
     double gap = at_least(float_gap(guess), predictor->floors[axis]), bias = gap * ROUNDING_BIAS;
     double start = guess + shift + bias - bias;
-    float value;
-    if (!decoding) {
-        memcpy(&value, row + 4 * axis, sizeof value);
-        uint32_t miss = fold((uint32_t)nearest_int((value - start) / gap));
-        /* The decoder goes on from the double, so it is not enough that this rounds to the value. */
-        double exact = start + (int32_t)unfold(miss) * gap;
-        int is_exact =
-            miss < OFF_GRID && exact == value && bits_of_float((float)exact) == bits_of_float(value);
-        step->misses[rank] = is_exact ? miss : OFF_GRID;
-        step->bits[rank] = bits_of_float(value);
-        return value;
-    }
     double exact = start + (int32_t)unfold(step->misses[rank]) * gap;
-    value = (float)exact;
+    float value = (float)exact;
     if (RARELY(step->misses[rank] >= OFF_GRID)) exact = value = float_of(step->bits[rank]);
     memcpy(row + 4 * axis, &value, sizeof value);
     return exact;
@@ -78,7 +66,7 @@ static uint32_t carry(double *drift, double unit) {
     return (uint32_t)count;
 }
 
-INLINE void follow_ray(Predictor *predictor, int decoding, uint8_t *row, Step *step) {
+INLINE void follow_ray(Predictor *predictor, uint8_t *row, Step *step) {
     const Model *model = predictor->model;
     Aim *aim = &predictor->aims[step->laser];
     double swing = 0; /* by which the jolts have got ahead of the track's smooth turn */
@@ -114,15 +102,15 @@ INLINE void follow_ray(Predictor *predictor, int decoding, uint8_t *row, Step *s
     double noise = model->near_noise + model->far_noise * range, aside;
     Vec found;
     if (magnitude(ray.side.x) > magnitude(ray.side.y)) {
-        found.x = settle(predictor, decoding, row, 0, step, 0, guess.x, 0);
+        found.x = settle(predictor, row, 0, step, 0, guess.x, 0);
         aside = sideways(found.x - guess.x, noise, ray.side.x);
-        found.y = settle(predictor, decoding, row, 1, step, 1, guess.y, aside * ray.side.y);
+        found.y = settle(predictor, row, 1, step, 1, guess.y, aside * ray.side.y);
     } else {
-        found.y = settle(predictor, decoding, row, 1, step, 0, guess.y, 0);
+        found.y = settle(predictor, row, 1, step, 0, guess.y, 0);
         aside = sideways(found.y - guess.y, noise, ray.side.y);
-        found.x = settle(predictor, decoding, row, 0, step, 1, guess.x, aside * ray.side.x);
+        found.x = settle(predictor, row, 0, step, 1, guess.x, aside * ray.side.x);
     }
-    found.z = settle(predictor, decoding, row, 2, step, 2, guess.z, aside * ray.side.z);
+    found.z = settle(predictor, row, 2, step, 2, guess.z, aside * ray.side.z);
 
     Vec miss = along(&ray, sub(found, guess));
     aim->drift = add(drift, vec(beyond_noise(miss.x, noise), beyond_noise(miss.y, noise) * per_radius,
@@ -137,21 +125,10 @@ INLINE void follow_ray(Predictor *predictor, int decoding, uint8_t *row, Step *s
     }
 }
 
-INLINE void predict(Predictor *predictor, int decoding, const Section *section, size_t begin, size_t end,
-                    Step *step) {
+void t4_place_points(Predictor *predictor, const Section *section, size_t begin, size_t end, Step *step) {
     size_t row_bytes = 4 * section->n_columns;
     for (uint8_t *row = section->rows + begin * row_bytes; begin++ < end; row += row_bytes, step++) {
-        if (step->type == FOLLOWS || step->type == RESTARTS) follow_ray(predictor, decoding, row, step);
-        else if (decoding)
-            memcpy(row, step->type == REPEATS ? (void *)(row - row_bytes) : step->bits, sizeof step->bits);
-        else memcpy(step->bits, row, sizeof step->bits);
+        if (step->type == FOLLOWS || step->type == RESTARTS) follow_ray(predictor, row, step);
+        else memcpy(row, step->type == REPEATS ? (void *)(row - row_bytes) : step->bits, sizeof step->bits);
     }
-}
-
-void t4_measure_misses(Predictor *predictor, const Section *section, size_t begin, size_t end, Step *steps) {
-    predict(predictor, 0, section, begin, end, steps);
-}
-
-void t4_place_points(Predictor *predictor, const Section *section, size_t begin, size_t end, Step *steps) {
-    predict(predictor, 1, section, begin, end, steps);
 }

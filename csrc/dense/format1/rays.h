@@ -22,7 +22,5 @@ typedef struct {
 
 void t4_start_predicting(Predictor *predictor, const Model *model);
 
-/* Each takes the steps of the section's points from `begin` to `end`, in order. The first fills in
- * their misses from the points, and the second the points from their misses. */
-void t4_measure_misses(Predictor *predictor, const Section *section, size_t begin, size_t end, Step *steps);
+/* Takes the steps of the section's points from `begin` to `end`, in order, and fills in those points. */
 void t4_place_points(Predictor *predictor, const Section *section, size_t begin, size_t end, Step *steps);

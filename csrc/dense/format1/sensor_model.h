@@ -1,5 +1,5 @@
 /* Dense format 1. Everything in this folder is frozen: stored packs depend on each constant and on the
- * order of each floating-point operation. docs/dense-format.md is the specification.
+ * order of each floating-point operation. docs/dense-format-1.md is the specification.
  *
  * This file has what the format knows about one spinning LiDAR during one scan, and about each of its points.
  *
@@ -10,7 +10,7 @@
 
 #include <stddef.h>
 
-#include "geometry.h"
+#include "../geometry.h"
 
 #define MAX_KNOTS 25
 #define MAX_LASERS 256
@@ -128,20 +128,15 @@ INLINE Vec jolted(const Model *model, const Ray *ray, Vec arm) {
 
 /* A run of points from one sensor, and what is known of each. */
 typedef struct {
-    uint8_t *rows; /* written only when decoding */
+    uint8_t *rows;
     size_t n_points, n_columns;
-    uint32_t n_lasers; /* 0 while it is known only that several are interleaved */
-    uint8_t *lasers;   /* which laser each point belongs to; a laser is just a history to predict from */
-    uint8_t *moods;    /* one of the moods below for each point */
-    Step *steps;       /* only when encoding */
+    uint32_t n_lasers;
+    uint8_t *lasers; /* which laser each point belongs to; a laser is just a history to predict from */
+    uint8_t *moods;  /* one of the moods below for each point */
 } Section;
 
 /* A point's mood says how much its range has changed lately. It chooses contexts for the other columns. */
 enum { SMOOTH, ROUGH, EDGE, REPEATED, N_MOODS };
-
-INLINE uint32_t value_at(const Section *section, size_t point, size_t column) {
-    return load32(section->rows + 4 * (point * section->n_columns + column));
-}
 
 INLINE void set_value(const Section *section, size_t point, size_t column, uint32_t bits) {
     memcpy(section->rows + 4 * (point * section->n_columns + column), &bits, sizeof bits);

@@ -1,4 +1,5 @@
-/* A libFuzzer target: any frame comes back, which Python would hide by storing it the v1 way. */
+/* A libFuzzer target: any frame comes back, which Python would hide by storing
+ * it the v1 way. */
 #include "trial.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -1,5 +1,6 @@
-/* Decodes the blobs in the files given and checks their CRC. Then encodes their frames and some spoilt ones,
- * and writes the new blobs to stdout for comparison between builds and CPUs. */
+/* Decodes the blobs in the files given and checks their checksum. Then encodes
+ * their frames and some spoilt ones, and writes the new blobs to stdout for
+ * comparison between builds and CPUs. */
 #include "bytes.h"
 #include "trial.h"
 
@@ -18,9 +19,12 @@ static void put_out(Buffer blob) {
 int main(int argc, char **argv) {
     REQUIRE(argc > 1);
     for (int i = 1; i < argc; i++) {
-        Buffer blob = read_file(argv[i]), rows = decode_blob(blob.data, blob.size);
-        REQUIRE(rows.data && crc32_of(rows) == load32(blob.data + 8));
-        put_out(encode_rows(rows, load32(blob.data + 4)));
+        Buffer blob = read_file(argv[i]), rows = decode_blob(blob);
+        const Header header = header_of(blob);
+        REQUIRE(rows.data &&
+                header.checksum ==
+                    (header.format == 1 ? crc32_of(rows) : (uint32_t)t4_xxh64(rows.data, rows.size)));
+        put_out(encode_rows(rows, header.n_columns));
         free(blob.data);
         free(rows.data);
     }

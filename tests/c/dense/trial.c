@@ -5,9 +5,9 @@
 
 #include "bytes.h"
 
-#define GOLDEN_FOLDER "tests/data/golden/dense-1/LIDAR/"
+#define GOLDEN_FOLDER "tests/data/golden/dense-2/LIDAR/"
 
-enum { HEADER_BYTES = 12, GOLDEN_COLUMNS = 5, MAX_POINTS = 12000, MAX_COLUMNS = 8 };
+enum { HEADER_1_BYTES = 12, HEADER_2_BYTES = 20, GOLDEN_COLUMNS = 5, MAX_POINTS = 12000, MAX_COLUMNS = 8 };
 
 static Buffer allocate(size_t size, int litter) {
     Buffer buffer = {malloc(size), size};
@@ -29,10 +29,26 @@ Buffer read_file(const char *path) {
     return content;
 }
 
-static Buffer decode(const uint8_t *blob, size_t size, size_t n_points, size_t n_columns, int litter) {
-    Buffer workspace = allocate(t4_dense_workspace_bytes(n_points, 1), litter);
+static t4_kernel narrower_kernel(void) { return t4_best_kernel() == T4_AVX512 ? T4_AVX2 : t4_best_kernel(); }
+
+/* Workspaces are large, so with no `litter` one keeps whatever malloc left in
+ * it. */
+static Buffer workspace_of(size_t size, int litter) {
+    Buffer workspace = {malloc(size), size};
+    REQUIRE(workspace.data);
+    if (litter) memset(workspace.data, litter, size);
+    return workspace;
+}
+
+static Buffer decode(int format, t4_kernel kernel, Buffer blob, size_t n_points, size_t n_columns,
+                     int litter) {
+    Buffer workspace = workspace_of(format == 1 ? t4_dense1_workspace_bytes(n_points)
+                                                : t4_dense_workspace_bytes(n_points, n_columns, 1),
+                                    litter);
     Buffer rows = allocate(4 * n_points * n_columns, litter);
-    if (!t4_dense_decode(blob, size, n_points, n_columns, workspace.data, rows.data)) {
+    if (!(format == 1 ? t4_dense1_decode(blob.data, blob.size, n_points, n_columns, workspace.data, rows.data)
+                      : t4_dense_decode(kernel, blob.data, blob.size, n_points, n_columns, workspace.data,
+                                        rows.data))) {
         free(rows.data);
         rows = (Buffer){NULL, 0};
     }
@@ -40,36 +56,51 @@ static Buffer decode(const uint8_t *blob, size_t size, size_t n_points, size_t n
     return rows;
 }
 
-Buffer decode_blob(const uint8_t *blob, size_t size) {
-    size_t n_points = size < HEADER_BYTES ? 0 : load32(blob), n_columns = n_points ? load32(blob + 4) : 0;
-    if (n_points > MAX_POINTS || n_columns < 4 || n_columns > MAX_COLUMNS) return (Buffer){NULL, 0};
-    Buffer rows = decode(blob + HEADER_BYTES, size - HEADER_BYTES, n_points, n_columns, 0);
+Header header_of(Buffer blob) {
+    if (blob.size >= HEADER_2_BYTES && !memcmp(blob.data, "T4D2", 4))
+        return (Header){2, HEADER_2_BYTES, load32(blob.data + 12), load32(blob.data + 16),
+                        load32(blob.data + 4)};
+    if (blob.size < HEADER_1_BYTES) return (Header){0, 0, 0, 0, 0};
+    return (Header){1, HEADER_1_BYTES, load32(blob.data), load32(blob.data + 4), load32(blob.data + 8)};
+}
+
+Buffer decode_blob(Buffer blob) {
+    const Header h = header_of(blob);
+    if (!h.n_points || h.n_points > MAX_POINTS || h.n_columns < 4 || h.n_columns > MAX_COLUMNS)
+        return (Buffer){NULL, 0};
+    const Buffer sections = {blob.data + h.size, blob.size - h.size};
+    Buffer rows = decode(h.format, t4_best_kernel(), sections, h.n_points, h.n_columns, 0);
     REQUIRE(!fesetround(FE_DOWNWARD));
-    Buffer again = decode(blob + HEADER_BYTES, size - HEADER_BYTES, n_points, n_columns, 0xFF);
+    Buffer again = decode(h.format, blob.size % 2 ? T4_PORTABLE : narrower_kernel(), sections, h.n_points,
+                          h.n_columns, 0xFF);
     REQUIRE(fegetround() == FE_DOWNWARD && !fesetround(FE_TONEAREST) && are_equal(rows, again));
     free(again.data);
     return rows;
 }
 
-static Buffer encode(Buffer rows, size_t n_columns, size_t capacity, int litter) {
+static Buffer encode(t4_kernel kernel, Buffer rows, size_t n_columns, size_t capacity, int litter) {
     size_t n_points = rows.size / (4 * n_columns);
-    Buffer workspace = allocate(t4_dense_workspace_bytes(n_points, 0), litter),
+    Buffer workspace = workspace_of(t4_dense_workspace_bytes(n_points, n_columns, 0), litter),
            blob = allocate(capacity, litter);
-    blob.size = t4_dense_encode(rows.data, n_points, n_columns, workspace.data, blob.data, capacity);
+    blob.size = t4_dense_encode(kernel, rows.data, n_points, n_columns, workspace.data, blob.data, capacity);
     free(workspace.data);
     return blob;
 }
 
 Buffer encode_rows(Buffer rows, size_t n_columns) {
-    Buffer blob = encode(rows, n_columns, 3 * rows.size + 10000, 0);
-    /* In turns, since encoding is slow: the room is just enough, or a byte too little. */
-    size_t shortage = blob.size % 4 == 0;
+    Buffer blob = encode(t4_best_kernel(), rows, n_columns, 3 * rows.size + 100000, 0);
+    /* In turns, since encoding is slow: the room is ample, or it ends somewhere
+     * within the blob. */
+    const int is_short = blob.size % 4 == 0;
+    const size_t capacity = is_short ? 1 + hash(blob.size, 32) % (blob.size - 1) : blob.size + 512;
     REQUIRE(blob.size && !fesetround(FE_UPWARD));
-    Buffer again = encode(rows, n_columns, blob.size - shortage, blob.size % 2 ? 0xFF : 0x41);
+    Buffer again = encode(blob.size % 3 ? narrower_kernel() : T4_PORTABLE, rows, n_columns, capacity,
+                          blob.size % 2 ? 0xFF : 0x41);
     REQUIRE(fegetround() == FE_UPWARD && !fesetround(FE_TONEAREST));
-    REQUIRE(shortage ? !again.size : are_equal(blob, again));
-    Buffer decoded = decode(blob.data, blob.size, rows.size / (4 * n_columns), n_columns, 0xA5);
+    REQUIRE(is_short ? !again.size : are_equal(blob, again));
+    Buffer decoded = decode(2, t4_best_kernel(), blob, rows.size / (4 * n_columns), n_columns, 0xA5);
     REQUIRE(are_equal(decoded, rows));
+    t4_least_v1_bytes(rows.data, rows.size / (4 * n_columns), n_columns);
     free(again.data);
     free(decoded.data);
     return blob;

@@ -1,4 +1,5 @@
-/* Trials of the dense codec. Buffers fit exactly, for sanitizers to guard. Run from the project's root. */
+/* Trials of the dense codec. Buffers fit exactly, for sanitizers to guard. Run
+ * from the project's root. */
 #pragma once
 
 #include "../trial.h"
@@ -10,14 +11,25 @@ typedef struct {
 
 Buffer read_file(const char *path);
 
-/* Decodes a blob with its header. Returns no data if it is malformed or large. Aborts if that depends on
- * what the workspace held. */
-Buffer decode_blob(const uint8_t *blob, size_t size);
+typedef struct {
+    int format;
+    size_t size, n_points, n_columns;
+    uint32_t checksum;
+} Header;
 
-/* Returns the blob of the rows, without a header. Aborts unless they come back, and unless the blob is the
- * same whatever the workspace held and however the caller has set the rounding. */
+Header header_of(Buffer blob);
+
+/* Decodes a blob of either format, with its header. Returns no data if it is
+ * malformed or large. Aborts if that depends on the kernel, or on what the
+ * workspace held. */
+Buffer decode_blob(Buffer blob);
+
+/* Returns the blob of the rows, without a header. Aborts unless they come back,
+ * and unless the blob is the same with another kernel, whatever the workspace
+ * held, and however the caller has set the rounding. */
 Buffer encode_rows(Buffer rows, size_t n_columns);
 
-/* The same for a frame that any bytes describe, as pieces of the golden frames that are spoilt in some way.
+/* The same for a frame that any bytes describe, as pieces of the golden frames
+ * that are spoilt in some way.
  */
 Buffer encode_recipe(const uint8_t *recipe, size_t size);

@@ -20,7 +20,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "../../bytes.h"
+#include "../bytes.h"
 
 #if defined(__FAST_MATH__) || (FLT_EVAL_METHOD != 0 && FLT_EVAL_METHOD != 16)
 #error "the dense codec needs plain IEEE 754 arithmetic"
