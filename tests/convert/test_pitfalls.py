@@ -241,7 +241,8 @@ def test_packed_frames_give_the_same_tables(v0):
     loose = v0.convert()
     pack(v0)
     packed = v0.convert()
-    assert packed == loose and packed.has_note("LIDAR_CONCAT", "is packed") and not loose.has_note("is packed")
+    assert packed == loose
+    assert packed.has_note("LIDAR_CONCAT", "is packed") and not loose.has_note("is packed")
 
 
 @pytest.mark.parametrize(
