@@ -43,10 +43,13 @@ def test_every_command_runs_with_nothing_installed(node):
         ["info"],
         ["sanity"],
         ["repack"],
+        ["repair"],
         ["unpack"],
         ["convert-v0", "--out=export"],
     ]
-    assert {command for command, *_ in runs} == set(COMMANDS)
+    assert {"run", "mount", *(command for command, *_ in runs)} == set(COMMANDS)
+    assert node.run("run", "--", node.python, "-c", "print('ran')") == "ran\n"
+    assert "FUSE" in node.run("mount", "--help")
     for command, *options in runs:
         assert node.run(command, *options, "scene")
         if command == "delete":
