@@ -13,12 +13,14 @@
 
 #define SEED_POINTS 6000
 #define POINTS_PER_LANE 320
+#define LARGE_FRAME_POINTS 100000
 #define MIN_POINTS 400     /* of a spinning sensor */
 #define MARGIN_POINTS 1500 /* by which a probe may be off */
 
 Encoder t4_take_encoder(Arena *arena, size_t n_points, size_t n_columns) {
     const size_t n_most = min_size(n_points, MAX_SECTION_POINTS);
-    Encoder encoder = {.room = t4_take_room(arena, n_points, n_columns)};
+    Encoder encoder = {.room = t4_take_room(arena, n_points, n_columns),
+                       .is_frame_large = n_points > LARGE_FRAME_POINTS};
     Fit *fit = encoder.fit = take(arena, sizeof(Fit));
     encoder.shots = take(arena, n_most * sizeof(Shot));
     encoder.sorted_shots = take(arena, n_most * sizeof(Shot));
@@ -49,9 +51,11 @@ static void write_section(Bits *bits, Encoder *encoder, const Kernel *kernel) {
     }
 }
 
-/* Each lane costs about 20 bytes, so a small section leaves some idle. */
-static void share_out(Section *section, size_t n_points) {
-    set_size(section, n_points, min_size(N_LANES, 1 + n_points / POINTS_PER_LANE));
+/* Each lane costs about 20 bytes, so a small section leaves some idle. In a large frame that matters less
+ * than the time to read it. */
+static void share_out(const Encoder *encoder, size_t n_points) {
+    const size_t per_lane = encoder->is_frame_large ? POINTS_PER_LANE / 2 : POINTS_PER_LANE;
+    set_size(encoder->room.section, n_points, min_size(N_LANES, 1 + n_points / per_lane));
 }
 
 /* Describes the order of the file as runs of a sorted order, and returns their number. */
@@ -86,7 +90,7 @@ static void arrange_points(Encoder *encoder) {
     for (uint32_t i = 0; i < n_traced; i++)
         if ((sensor->lasers[i].n_points = fit->laser_starts[i + 1] - fit->laser_starts[i]))
             sensor->lasers[sensor->n_lasers++] = sensor->lasers[i];
-    share_out(section, n_points);
+    share_out(encoder, n_points);
     section->is_free = 0;
     section->noise = fit->axis_noise;
     section->shots = is_interleaved ? encoder->sorted_shots : encoder->shots;
@@ -124,7 +128,7 @@ static void write_free_points(Bits *bits, Encoder *encoder, const Cloud *frame, 
                               const Kernel *kernel) {
     Section *section = encoder->room.section;
     for (; begin < end; begin += section->n_points) {
-        share_out(section, min_size(end - begin, MAX_SECTION_POINTS));
+        share_out(encoder, min_size(end - begin, MAX_SECTION_POINTS));
         encoder->fit->cloud = part_of(frame, begin, begin + section->n_points);
         section->is_free = 1;
         section->shots = encoder->shots;
@@ -182,7 +186,7 @@ int t4_encode_frame(Bits *bits, Encoder *encoder, const Cloud *frame, const Kern
             n_failures += 2;
             place = max_size(place, (place + found.end) / 2);
         }
-        place = max_size(place, n_written) + ((size_t)SEED_POINTS / 2 << min_size(n_failures++ / 2, 16));
+        place = max_size(place, n_written) + ((size_t)SEED_POINTS / 2 << min_size(2 * n_failures++ / 3, 16));
     }
     write_free_points(bits, encoder, frame, n_written, frame->n_points, kernel);
     t4_align_bits(bits);

@@ -6,6 +6,7 @@
 
 typedef struct {
     Room room;
+    int is_frame_large;
     Fit *fit;
     Shot *shots, *sorted_shots;
 } Encoder;

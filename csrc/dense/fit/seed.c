@@ -75,7 +75,9 @@ double t4_guess_gap(const Fit *fit, uint32_t point) {
  * level. */
 static int find_times(const Fit *fit, Pair *pair) {
     const Laser *laser = fit->sensor->lasers;
-    const double gap = is_return(fit, pair->first) ? t4_guess_gap(fit, pair->first) : TURN / 2;
+    const double gap = is_return(fit, pair->first) && metres_a_second(fit->sensor) < 10 * MAX_METRES_PER_TURN
+                           ? t4_guess_gap(fit, pair->first)
+                           : TURN / 2;
     double time = gap, least = DBL_MAX, tried = DBL_MAX;
     int is_best_level = 0;
     for (int i = 0; gap < TURN / 2 ? time < TURN : i < 2 && time > -TIME_MARGIN && time < TURN + TIME_MARGIN;

@@ -35,7 +35,8 @@ typedef struct {
     uint32_t *record;
 } Coder;
 
-/* A number in each lane. Between its token and its plain bits, a reader has only its top in `values`. */
+/* A number in each lane. Until its rest is coded, a reader has in `values` only the start of its table, and
+ * then its top. */
 typedef struct {
     Lanes values, n_bits;
 } Numbers;
@@ -106,12 +107,22 @@ INLINE void code_token(Coder *coder, int g, Words context, Words shift, Numbers 
         store_record(coder, context * N_TOKENS + pick(is_plain, top, (Words)size + 8));
         return;
     }
-    Words state = coder->stream->states.w[g],
-          entry = gather(coder->slots, context << SLOT_BITS | state % N_SLOTS);
-    state = (entry >> ENTRY_COUNT_SHIFT) % (2 * N_SLOTS) * (state >> SLOT_BITS) + entry % N_SLOTS;
-    coder->stream->states.w[g] = pull_words(&coder->stream->shuffles, state, &coder->in);
-    numbers->values.w[g] = entry >> ENTRY_TOP_SHIFT;
-    numbers->n_bits.w[g] = (entry >> ENTRY_N_BITS_SHIFT) % 32 + shift;
+    numbers->values.w[g] = context << SLOT_BITS;
+    numbers->n_bits.w[g] = shift;
+}
+
+/* A reader takes the tokens of all lanes at once, so that their waits for the tables overlap. */
+INLINE void take_tokens(Coder *coder, Numbers *numbers) {
+    Lanes *states = &coder->stream->states, slots, entries;
+    EACH_GROUP(g) slots.w[g] = numbers->values.w[g] | states->w[g] % N_SLOTS;
+    EACH_GROUP(g) entries.w[g] = gather(coder->slots, slots.w[g]);
+    EACH_GROUP(g) {
+        const Words entry = entries.w[g], count = (entry >> ENTRY_COUNT_SHIFT) % (2 * N_SLOTS);
+        states->w[g] = pull_words(&coder->stream->shuffles,
+                                  count * (states->w[g] >> SLOT_BITS) + entry % N_SLOTS, &coder->in);
+        numbers->values.w[g] = entry >> ENTRY_TOP_SHIFT;
+        numbers->n_bits.w[g] += (entry >> ENTRY_N_BITS_SHIFT) % 32;
+    }
 }
 
 /* Up to 16 bits. */
@@ -144,10 +155,11 @@ INLINE void code_long_rest(Coder *coder, Numbers *numbers) {
     }
 }
 
-/* The plain bits of `count` numbers whose tokens have been coded. Mostly they all fit in one step. */
+/* Completes `count` numbers after code_token. Their plain bits come last, and mostly all fit in one step. */
 INLINE void code_rests(Coder *coder, Numbers *numbers, int count) {
     Lanes totals;
     Ints most = {0};
+    for (int i = 0; !coder->is_writing && i < count; i++) take_tokens(coder, &numbers[i]);
     EACH_GROUP(g) {
         totals.w[g] = numbers[0].n_bits.w[g];
         for (int i = 1; i < count; i++) totals.w[g] += numbers[i].n_bits.w[g];
