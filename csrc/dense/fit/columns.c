@@ -71,8 +71,18 @@ static double smallest_step(const Column *column) {
     return span >= step && span < 4096 * step ? span / nearest(span / step) : step;
 }
 
-/* Gives the column a palette if it has few distinct values, and then puts their places in the rows. */
-static void try_palette(Section *section, size_t index) {
+/* Whole numbers with hardly any gaps gain nothing from a palette, and are quicker to read without one. */
+static int is_plain_count(const Column *column) {
+    for (uint32_t i = 0; i < column->n_palette; i++)
+        if (highest_floor(column->palette[i]) < MAX_FLOOR_EXPONENT) return 0;
+    const double span =
+        (double)float_of(column->palette[column->n_palette - 1]) - float_of(column->palette[0]);
+    return span < 1.2 * column->n_palette;
+}
+
+/* Tells whether the column has few distinct values. If it then gets a palette, the rows get places in that.
+ */
+static int try_palette(Section *section, size_t index) {
     Column *column = &section->column;
     const size_t most = min_size(MAX_PALETTE, 256 + section->n_points / 16);
     Finder finder = {{0}, 0};
@@ -83,12 +93,16 @@ static void try_palette(Section *section, size_t index) {
         if (*entry && finder.n_probes < 8 * section->n_points) continue;
         if (*entry || column->n_palette == most) {
             column->n_palette = 0;
-            return;
+            return 0;
         }
         column->palette[column->n_palette++] = value;
         *entry = (uint16_t)column->n_palette;
     }
     qsort(column->palette, column->n_palette, sizeof *column->palette, compare_values);
+    if (is_plain_count(column)) {
+        column->n_palette = 0;
+        return 1;
+    }
     memset(&finder, 0, sizeof finder);
     for (uint32_t i = 0; i < column->n_palette; i++)
         *entry_for(&finder, column, column->palette[i]) = (uint16_t)(i + 1);
@@ -96,6 +110,7 @@ static void try_palette(Section *section, size_t index) {
         put_bytes(cell_of(section, point, index),
                   *entry_for(&finder, column, cell_bits(section, point, index)) - 1u, 4);
     column->palette_step = smallest_step(column);
+    return 1;
 }
 
 static int follows_lasers(Section *section, size_t index) {
@@ -176,10 +191,11 @@ void t4_choose_column(Section *section, size_t index) {
         column->method = OF_LASER;
         return;
     }
-    try_palette(section, index);
+    const int has_few_values = try_palette(section, index);
     column->method = follows_slope(section, index) ? OF_SLOPE : OF_LAST;
     if (column->n_palette) return;
     column->floor = floor_of(section, index, 0);
-    if (!section->is_free && column->floor == MAX_FLOOR_EXPONENT << 23 && follows_firings(section, index))
+    if (!has_few_values && !section->is_free && column->floor == MAX_FLOOR_EXPONENT << 23 &&
+        follows_firings(section, index))
         column->method = OF_FIRING;
 }

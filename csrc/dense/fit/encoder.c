@@ -186,7 +186,7 @@ int t4_encode_frame(Bits *bits, Encoder *encoder, const Cloud *frame, const Kern
             n_failures += 2;
             place = max_size(place, (place + found.end) / 2);
         }
-        place = max_size(place, n_written) + ((size_t)SEED_POINTS / 2 << min_size(2 * n_failures++ / 3, 16));
+        place = max_size(place, n_written) + ((size_t)SEED_POINTS / 2 << min_size(n_failures++ / 2, 16));
     }
     write_free_points(bits, encoder, frame, n_written, frame->n_points, kernel);
     t4_align_bits(bits);

@@ -8,6 +8,7 @@
 #define N_GROWN_PAIRS 200
 #define GOOD_MISS 3e-4 /* per metre of reach */
 #define POOR_MISS 5e-3
+#define HOPELESS_MISS 0.2
 #define MAX_METRES_PER_TURN 7
 #define PROBE_GAP 211 /* prime, so as to meet every laser */
 
@@ -107,6 +108,7 @@ static double settle_with(Fit *fit, unsigned uses, int n_rounds) {
         double miss = fit->noise[ADJACENT].z;
         if (miss < 4e-5 || (round % 2 == 0 && miss > 0.85 * before && (miss < POOR_MISS || round >= 4)))
             break;
+        if (round > 0 && miss > HOPELESS_MISS) break;
         if (round % 2 == 0) before = miss;
     }
     return fit->noise[ADJACENT].z;

@@ -3,8 +3,10 @@
 #include "misses.h"
 #include "normals.h"
 
-#define UNEVEN_GAIN                                                                                          \
-    3.5 /* the mean squared bend from firing to firing, against the noise, that earns corrections */
+/* The mean squared bend from firing to firing, against the noise, that earns corrections. In motion it takes
+ * more, since a correction of the azimuth can then hide an error of the track. */
+#define UNEVEN_GAIN 3.5
+#define UNEVEN_GAIN_IN_MOTION 8
 #define KNOT_GAIN 30 /* by which a new knot has to lower the sum of squared misses, against the noise */
 #define N_SPLITS 3   /* how often a span may be split in one call */
 #define N_BUNDLES 700
@@ -108,7 +110,7 @@ static int free_corrections(Fit *fit, int kind) {
         gain += at_most(bend * bend / (variances[0] + 4 * variances[1] + variances[2]), 100);
         n_firings++;
     }
-    if (!(gain > UNEVEN_GAIN * n_firings)) return 0;
+    if (!(gain > (metres_a_second(sensor) > 1 ? UNEVEN_GAIN_IN_MOTION : UNEVEN_GAIN) * n_firings)) return 0;
     for (uint32_t number = 0; number < sensor->n_firings; number++) {
         const double *fine = fit->scratch.track.fine[number][kind];
         for (int i = 0; i < 6; i++)

@@ -165,6 +165,7 @@ INLINE void code_rests(Coder *coder, Numbers *numbers, int count) {
         for (int i = 1; i < count; i++) totals.w[g] += numbers[i].n_bits.w[g];
         most = higher(most, totals.i[g]);
     }
+    if (!any(most > 0)) return;
     if (RARELY(any(most > 16))) {
         for (int i = 0; i < count; i++) code_long_rest(coder, &numbers[i]);
         return;
