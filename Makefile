@@ -47,7 +47,7 @@ demo: t4tool.pyz .venv/has-dev
 	./t4tool.pyz info build/demo
 
 test: t4tool.pyz dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

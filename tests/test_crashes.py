@@ -218,7 +218,8 @@ class Trials:
 @pytest.mark.parametrize("job", JOBS)
 def test_a_kill_at_any_step_loses_nothing(tmp_path, job):
     trials = Trials(tmp_path, job)
-    for step in trials.steps:
+    # A kill between two steps that only look leaves what a kill before the next change does.
+    for step in (step for step in trials.steps if step.changes or step is trials.steps[-1]):
         done, _ = trials.attempt(killed_at(step.number), run)
         assert (done.returncode, done.steps[-1]) == (-signal.SIGKILL, step)
 

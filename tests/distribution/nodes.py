@@ -4,6 +4,7 @@ import functools
 import os
 import re
 import shutil
+import signal
 import subprocess
 import warnings
 from pathlib import Path
@@ -66,7 +67,12 @@ class Node:
     def spawn(self, *command):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         return subprocess.Popen(
-            [*self.wrapper, *map(str, command)], env=self.environment, cwd=self.folder, text=True, **pipes
+            [*self.wrapper, *map(str, command)],
+            env=self.environment,
+            cwd=self.folder,
+            text=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
+            **pipes,
         )
 
     def start(self, *args):
