@@ -2,7 +2,7 @@
 C_BUILD := build/c
 C_TRIAL := $(filter-out csrc/dense/%,$(filter %.c,$(CORE_SOURCES))) tests/c/trial.c
 C_INPUTS := $(CORE_SOURCES) $(wildcard tests/c/*.[ch]) csrc/checks.mk
-C_FLAGS := -std=c99 -g -Icsrc -Werror -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wvla -Wmissing-prototypes
+C_FLAGS := -std=c99 -g1 -Icsrc -Werror -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wvla -Wmissing-prototypes
 C_SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 AARCH64_CC ?= aarch64-linux-gnu-gcc
 FUZZ_SECONDS ?= 180

@@ -15,5 +15,5 @@ int t4_count_ring_changes(const Cloud *cloud);
 /* The point's value in the ring column if that can be a laser's number, or else NO_LASER. */
 INLINE uint16_t ring_at(const Cloud *cloud, size_t point) {
     float ring = cloud->n_columns > RING_COLUMN ? float_of(bits_at(cloud, point, RING_COLUMN)) : -1;
-    return ring >= 0 && ring < MAX_LASERS && (float)(int)ring == ring ? (uint16_t)ring : NO_LASER;
+    return (uint16_t)(ring >= 0 && ring < MAX_LASERS && (float)(int)ring == ring ? (int)ring : NO_LASER);
 }
